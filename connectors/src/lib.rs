@@ -1,0 +1,1 @@
+//! Deciban's formats and transports.

@@ -1,0 +1,1 @@
+//! Deciban's core: a pipeline as a synchronous state machine.

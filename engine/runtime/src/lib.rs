@@ -1,0 +1,1 @@
+//! Deciban's runtime: the workers, and the traits of sources, sinks and formats.

@@ -1,0 +1,1 @@
+//! Deciban's estimators, sequential tests and distributions.
