@@ -1,1 +1,5 @@
-//! Deciban's formats and transports.
+//! Deciban's formats and transports, each unaware of the other.
+
+pub mod decode;
+pub mod encode;
+pub mod transport;

@@ -1,1 +1,7 @@
-//! Deciban's estimators, sequential tests and distributions.
+//! Deciban's estimators, sequential tests and distributions: one module an operator, by family.
+
+pub mod distribution;
+pub mod rules;
+pub mod sequential;
+pub mod statistics;
+pub mod tracking;

@@ -1,1 +1,17 @@
 //! Deciban's core: a pipeline as a synchronous state machine.
+//!
+//! Batches and clock ticks go in, batches come out. Nothing here knows threads, I/O, the wall
+//! clock or any statistic. The same input gives the same output however it is cut into batches and
+//! however many shards share the keys.
+
+pub mod batch;
+pub mod config;
+pub mod expr;
+pub mod field;
+pub mod limits;
+pub mod operator;
+pub mod output;
+pub mod problem;
+pub mod request;
+pub mod time;
+pub mod value;

@@ -1,0 +1,1 @@
+//! Input formats: bytes to batches.

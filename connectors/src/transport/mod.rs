@@ -1,0 +1,1 @@
+//! Transports: files, standard streams and sockets.

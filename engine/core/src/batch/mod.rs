@@ -1,0 +1,60 @@
+//! Events in columns.
+
+mod column;
+mod origin;
+
+pub use column::{Column, Kind, Texts, TextsBuilder, Values};
+pub use origin::{Chunk, Origin, Origins, Span};
+
+/// A column's place in the batches of one table. The plan hands these out.
+pub type ColumnId = usize;
+
+/// Some rows of one table. It holds only the columns that something has needed so far.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    rows: usize,
+    columns: Vec<Option<Column>>,
+}
+
+impl Batch {
+    /// A batch of `rows` rows, as yet without columns.
+    pub fn new(rows: usize) -> Self {
+        Self { rows, columns: Vec::new() }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// Adds or replaces a column, which has a value for each row.
+    pub fn set(&mut self, id: ColumnId, column: Column) {
+        debug_assert_eq!(column.len(), self.rows);
+        if self.columns.len() <= id {
+            self.columns.resize(id + 1, None);
+        }
+        self.columns[id] = Some(column);
+    }
+
+    /// The column `id`, if it is there.
+    pub fn get(&self, id: ColumnId) -> Option<&Column> {
+        self.columns.get(id)?.as_ref()
+    }
+
+    /// The column `id`.
+    ///
+    /// # Panics
+    /// If it is absent. The plan fills each column before anything reads it, whatever the input.
+    pub fn column(&self, id: ColumnId) -> &Column {
+        self.get(id).expect("the plan fills a column before it is read")
+    }
+
+    /// The given rows of the given columns.
+    pub fn take(&self, columns: &[ColumnId], rows: &[u32]) -> Self {
+        let mut taken = Self::new(rows.len());
+        for &id in columns {
+            taken.set(id, self.column(id).take(rows));
+        }
+        taken
+    }
+}

@@ -1,0 +1,110 @@
+//! Where events came from, kept cheaply until a rejection asks.
+
+use std::sync::{Arc, OnceLock};
+
+use super::{Column, Values};
+
+/// A run of whole records from one stream.
+#[derive(Debug, Default)]
+pub struct Chunk {
+    /// The stream: a file's path, a client's address.
+    pub name: Arc<str>,
+    /// The line on which `bytes` starts, from 1.
+    pub first_line: u64,
+    /// The records as they arrived.
+    pub bytes: Vec<u8>,
+    line_ends: OnceLock<Vec<u32>>,
+}
+
+impl Chunk {
+    /// A chunk of the stream `name`.
+    pub fn new(name: Arc<str>, first_line: u64, bytes: Vec<u8>) -> Self {
+        Self { name, first_line, bytes, line_ends: OnceLock::new() }
+    }
+}
+
+/// The bytes of one record within a chunk, without its line end.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Span {
+    /// The first byte.
+    pub start: u32,
+    /// One past the last.
+    pub end: u32,
+}
+
+/// One record's place in its stream.
+#[derive(Clone, Copy, Debug)]
+pub struct Origin<'a> {
+    /// The chunk that holds it.
+    pub chunk: &'a Chunk,
+    /// Its bytes there.
+    pub span: Span,
+}
+
+impl<'a> Origin<'a> {
+    /// The line on which the record starts, from 1.
+    pub fn line(&self) -> u64 {
+        let find = || memchr::memchr_iter(b'\n', &self.chunk.bytes).map(|at| at as u32).collect();
+        let before = self.chunk.line_ends.get_or_init(find).partition_point(|&end| end < self.span.start);
+        self.chunk.first_line + before as u64
+    }
+
+    /// The record as it arrived.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.chunk.bytes.get(self.span.start as usize..self.span.end as usize).unwrap_or_default()
+    }
+}
+
+/// The origin of each row of a batch.
+#[derive(Clone, Debug, Default)]
+pub struct Origins(Arc<Places>);
+
+#[derive(Debug, Default)]
+struct Places {
+    chunks: Vec<Option<Arc<Chunk>>>,
+    /// Each row's index into `chunks`; empty when all rows are in the first.
+    chunk_of: Vec<u32>,
+    spans: Vec<Span>,
+}
+
+impl Origins {
+    /// Rows that all lie in `chunk`.
+    pub fn within(chunk: Arc<Chunk>, spans: Vec<Span>) -> Self {
+        Self(Arc::new(Places { chunks: vec![Some(chunk)], chunk_of: Vec::new(), spans }))
+    }
+
+    /// Rows that no stream holds, such as decisions.
+    pub fn unknown(rows: usize) -> Self {
+        Self(Arc::new(Places { chunks: vec![None], chunk_of: Vec::new(), spans: vec![Span::default(); rows] }))
+    }
+
+    pub(super) fn len(&self) -> usize {
+        self.0.spans.len()
+    }
+
+    fn chunk(&self, row: usize) -> Option<&Arc<Chunk>> {
+        self.0.chunks[self.0.chunk_of.get(row).map_or(0, |&index| index as usize)].as_ref()
+    }
+
+    pub(super) fn gather(parts: &[&Column], picks: impl Iterator<Item = (usize, usize)>) -> Self {
+        let mut places = Places::default();
+        for (part, row) in picks {
+            let Values::Origins(origins) = &parts[part].values else { continue };
+            let chunk = origins.chunk(row);
+            if places.chunks.last().is_none_or(|last| last.as_ref().map(Arc::as_ptr) != chunk.map(Arc::as_ptr)) {
+                places.chunks.push(chunk.cloned());
+            }
+            places.chunk_of.push(places.chunks.len() as u32 - 1);
+            places.spans.push(origins.0.spans[row]);
+        }
+        Self(Arc::new(places))
+    }
+}
+
+impl Column {
+    /// Where `row` came from, if this is a column of origins and a stream held the row.
+    pub fn origin(&self, row: usize) -> Option<Origin<'_>> {
+        let Values::Origins(origins) = &self.values else { return None };
+        Some(Origin { chunk: origins.chunk(row)?, span: origins.0.spans[row] })
+    }
+}

@@ -1,0 +1,119 @@
+//! One operator and one state, on plain numbers.
+
+use serde::Serialize;
+use serde_json::Value;
+
+use super::spec::Getter;
+use super::{Cx, Decision, Operator, Reading, Reject, Spec};
+use crate::config;
+use crate::problem::Problems;
+use crate::time::Time;
+
+/// An operator with the state of a single key, updated directly: no pipeline, keys or threads.
+///
+/// Settings that name fields only fix the order of the numbers in a reading.
+pub struct Estimator<O: Operator> {
+    operator: O,
+    spec: Spec<O>,
+    state: O::State,
+    score: Option<O::Score>,
+    cx: Cx,
+    last: Time,
+    timer: Time,
+}
+
+impl<O: Operator> Estimator<O> {
+    /// An estimator for readings without a time. `settings` is a table, as in a pipeline file.
+    pub fn new(settings: impl Serialize) -> Result<Self, Problems> {
+        Self::build(settings, false)
+    }
+
+    /// An estimator for readings that each have a time.
+    pub fn timed(settings: impl Serialize) -> Result<Self, Problems> {
+        Self::build(settings, true)
+    }
+
+    fn build(settings: impl Serialize, has_time: bool) -> Result<Self, Problems> {
+        let Ok(Value::Object(settings)) = serde_json::to_value(settings) else {
+            return Err(Problems::of("", "the settings must be a table"));
+        };
+        let (schema, mut problems, mut spec) =
+            (schemars::schema_for!(O::Config), Problems::default(), Spec::new(has_time));
+        config::refuse_unknown(&settings, &[&schema], &mut problems);
+        let operator =
+            problems.note(&[], config::read(&settings, &schema).and_then(|config| O::build(config, &mut spec)));
+        problems.note(&[], spec.problems.check());
+        for setting in &spec.declared.durations {
+            problems.require(has_time, setting, "a duration needs readings that have a time");
+        }
+        match operator {
+            Some(operator) if problems.list().is_empty() => {
+                let state = operator.start();
+                Ok(Self { operator, spec, state, score: None, cx: Cx::new(), last: Time::NONE, timer: Time::NONE })
+            }
+            _ => Err(problems),
+        }
+    }
+
+    /// Takes a reading, a number for each input with NaN for a missing one, and gives its decisions.
+    #[inline]
+    pub fn update(&mut self, reading: &[f64]) -> Result<&[Decision], Reject> {
+        self.update_at(Time::NONE, reading)
+    }
+
+    /// As [`Estimator::update`], for a reading taken at `time`.
+    #[inline]
+    pub fn update_at(&mut self, time: Time, reading: &[f64]) -> Result<&[Decision], Reject> {
+        let declared = &self.spec.declared;
+        let Some(shaped) = O::Reading::of(reading).filter(|_| reading.len() == declared.inputs.len()) else {
+            return Err(Reject(format!("a reading has {} numbers, not {}", declared.inputs.len(), reading.len())));
+        };
+        if reading.iter().any(|number| number.is_infinite()) {
+            return Err(Reject("the reading is not finite".into()));
+        }
+        if declared.in_time_order && (time < self.last || time == Time::NONE) {
+            return Err(Reject("the reading needs a time no earlier than the last".into()));
+        }
+        self.cx.decisions.clear();
+        self.score = None;
+        if declared.sees_missing || !reading.iter().all(|number| number.is_nan()) {
+            (self.cx.time, self.cx.previous, self.cx.wake) = (time, self.last, None);
+            self.score = Some(self.operator.update(&mut self.state, shaped, &mut self.cx)?);
+            self.timer = self.cx.wake.unwrap_or(self.timer);
+            if declared.in_time_order {
+                self.last = time;
+            }
+        }
+        Ok(&self.cx.decisions)
+    }
+
+    /// Lets time pass until `now` without a reading, and gives the decisions of the timers due by then.
+    pub fn advance(&mut self, now: Time) -> &[Decision] {
+        self.cx.decisions.clear();
+        while let Some(due) = self.timer.known().filter(|due| *due <= now) {
+            (self.cx.time, self.cx.previous, self.cx.wake) = (due, self.last, None);
+            self.operator.wake(&mut self.state, &mut self.cx);
+            self.timer = self.cx.wake.filter(|next| *next > due).unwrap_or(Time::NONE);
+        }
+        &self.cx.decisions
+    }
+
+    /// The numeric estimate `name`; `None` while it is undefined, or if there is none so called.
+    pub fn estimate(&self, name: &str) -> Option<f64> {
+        Some(self.getter(name)?.number(&self.operator, &self.state, self.score.as_ref())).filter(|x| !x.is_nan())
+    }
+
+    /// The textual estimate `name`, such as a test's `decision`.
+    pub fn label(&self, name: &str) -> Option<&str> {
+        self.getter(name)?.text(&self.operator, &self.state)
+    }
+
+    /// The state, which can be serialised.
+    pub fn state(&self) -> &O::State {
+        &self.state
+    }
+
+    fn getter(&self, name: &str) -> Option<&Getter<O>> {
+        self.spec.getters.get(self.spec.declared.estimates.iter().position(|estimate| estimate.name == name)?)
+    }
+}

@@ -1,0 +1,128 @@
+//! What an operator is, and all that it needs to know of the engine.
+
+mod context;
+mod estimator;
+mod spec;
+mod transform;
+
+pub use context::{Cx, Decision, Reject, Status};
+pub use estimator::Estimator;
+use schemars::JsonSchema;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+pub use spec::{Declared, Estimate, Input, Spec};
+pub use transform::{Transform, TransformSpec};
+
+use crate::config::About;
+use crate::problem::Problems;
+
+/// An estimator or test, written for one key and one reading at a time.
+///
+/// The engine owns keys, time, missing values, overrides, ports and saving.
+pub trait Operator: Sized + Send + Sync + 'static {
+    /// Its name and an example.
+    const ABOUT: About;
+
+    /// The port that `deciban apply` shows unless told otherwise.
+    const MAIN_PORT: Port = Port::Decisions;
+
+    /// Its settings. The doc comments become `deciban describe` and the reference.
+    type Config: DeserializeOwned + JsonSchema;
+
+    /// The values of the declared inputs for one event, in the order declared.
+    type Reading: Reading + ?Sized;
+
+    /// All that it remembers of one key. Its size must not grow with the length of the stream.
+    type State: Clone + Send + Serialize + DeserializeOwned + 'static;
+
+    /// What an update learns about its reading and the state need not keep, for [`Spec::score`].
+    type Score;
+
+    /// Checks `config` and declares the inputs, estimates and decisions.
+    fn build(config: Self::Config, spec: &mut Spec<Self>) -> Result<Self, Problems>;
+
+    /// The state of a key that has had no reading.
+    fn start(&self) -> Self::State;
+
+    /// Takes one reading. An error must leave the state untouched.
+    fn update(&self, state: &mut Self::State, reading: &Self::Reading, cx: &mut Cx) -> Result<Self::Score, Reject>;
+
+    /// Called when the clock has passed the time given to [`Cx::wake_at`].
+    fn wake(&self, _state: &mut Self::State, _cx: &mut Cx) {}
+
+    /// An operator with the same results and a smaller or faster state, for a config that allows one.
+    ///
+    /// The engine runs it in place of this one, unless a key's overrides call for another.
+    fn specialise(_config: &Self::Config) -> Option<Implementation> {
+        None
+    }
+}
+
+/// An operator chosen by [`Operator::specialise`].
+#[derive(Clone, Copy)]
+pub struct Implementation {}
+
+impl Implementation {
+    /// The operator `O`, which must read the same settings as the one that it stands in for.
+    pub fn of<O: Operator>() -> Self {
+        Self {}
+    }
+}
+
+/// One of an operator's outputs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Port {
+    /// Each input event, with the estimates.
+    Events,
+    /// One record a decision.
+    Decisions,
+    /// One record a key.
+    Summary,
+}
+
+impl Port {
+    /// The name that follows the operator's and a dot.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Events => "events",
+            Self::Decisions => "decisions",
+            Self::Summary => "summary",
+        }
+    }
+}
+
+/// The shape in which an operator takes its inputs. A missing one is NaN; the others are finite.
+pub trait Reading {
+    /// The number of inputs, where the shape fixes it.
+    const WIDTH: Option<usize>;
+
+    /// Views `inputs` in this shape, if their number suits it.
+    fn of(inputs: &[f64]) -> Option<&Self>;
+}
+
+impl Reading for f64 {
+    const WIDTH: Option<usize> = Some(1);
+
+    #[inline]
+    fn of(inputs: &[f64]) -> Option<&Self> {
+        if let [only] = inputs { Some(only) } else { None }
+    }
+}
+
+impl<const N: usize> Reading for [f64; N] {
+    const WIDTH: Option<usize> = Some(N);
+
+    #[inline]
+    fn of(inputs: &[f64]) -> Option<&Self> {
+        inputs.try_into().ok()
+    }
+}
+
+impl Reading for [f64] {
+    const WIDTH: Option<usize> = None;
+
+    #[inline]
+    fn of(inputs: &[f64]) -> Option<&Self> {
+        Some(inputs)
+    }
+}

@@ -1,0 +1,75 @@
+//! Records on their way out, in a form that every output format can write.
+
+mod cell;
+mod layout;
+
+use std::sync::Arc;
+
+pub use cell::Cell;
+pub use layout::Layout;
+
+use crate::batch::{Column, Origin};
+
+/// Records of one layout.
+#[derive(Clone, Debug)]
+pub struct Part {
+    /// Their fields.
+    pub layout: Arc<Layout>,
+    /// The input events that they extend, each a JSON object, if the layout has those.
+    pub events: Option<Column>,
+    /// A column for each field of the layout.
+    pub columns: Vec<Column>,
+    /// Where they came from.
+    pub origins: Column,
+}
+
+/// Records for one sink, in order. A sink with several inputs gets several layouts.
+#[derive(Clone, Debug, Default)]
+pub struct Rows {
+    /// The records of each input.
+    pub parts: Vec<Part>,
+    /// Each record as a part and its row.
+    pub order: Vec<(u32, u32)>,
+}
+
+impl Rows {
+    /// The records, in order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
+        self.order.iter().map(|&(part, row)| Row { part: &self.parts[part as usize], row: row as usize })
+    }
+}
+
+/// One record.
+#[derive(Clone, Copy, Debug)]
+pub struct Row<'a> {
+    part: &'a Part,
+    row: usize,
+}
+
+impl<'a> Row<'a> {
+    /// Its fields.
+    pub fn layout(&self) -> &'a Arc<Layout> {
+        &self.part.layout
+    }
+
+    /// The input event that it extends, as a JSON object. See [`Layout::hides`].
+    pub fn event(&self) -> Option<&'a str> {
+        self.part.events.as_ref()?.text(self.row)
+    }
+
+    /// The value of the layout's field number `field`.
+    #[inline]
+    pub fn cell(&self, field: usize) -> Cell<'a> {
+        Cell::of(&self.part.columns[field], self.part.layout.fields()[field].1, self.row)
+    }
+
+    /// Where it came from, if from a stream.
+    pub fn origin(&self) -> Option<Origin<'a>> {
+        self.part.origins.origin(self.row)
+    }
+
+    /// Writes it as one JSON object, without a line end.
+    pub fn write_json(&self, out: &mut Vec<u8>) {
+        self.part.layout.write_json(self.event(), |field| self.cell(field), out);
+    }
+}

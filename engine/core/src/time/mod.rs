@@ -1,0 +1,43 @@
+//! Instants and durations, in integer nanoseconds.
+
+mod duration;
+mod form;
+mod read;
+
+pub use duration::Duration;
+pub use form::{TimeForm, TimeUnit};
+pub use read::TimeReader;
+use serde::{Deserialize, Serialize};
+
+/// An instant: nanoseconds since 1970 in UTC, which reaches from 1678 to 2261.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Time(pub i64);
+
+impl Time {
+    /// Stands for "no time", and is earlier than every time.
+    pub const NONE: Self = Self(i64::MIN);
+
+    /// This time, unless it is [`Time::NONE`].
+    #[inline]
+    pub fn known(self) -> Option<Self> {
+        (self != Self::NONE).then_some(self)
+    }
+
+    /// The time `duration` later, or the last that there is.
+    #[inline]
+    pub fn after(self, duration: Duration) -> Self {
+        Self(self.0.saturating_add(duration.0))
+    }
+
+    /// The time `duration` earlier, or [`Time::NONE`].
+    #[inline]
+    pub fn before(self, duration: Duration) -> Self {
+        Self(self.0.saturating_sub(duration.0))
+    }
+
+    /// How long after `earlier` this is.
+    #[inline]
+    pub fn since(self, earlier: Self) -> Duration {
+        Duration(self.0.saturating_sub(earlier.0))
+    }
+}
