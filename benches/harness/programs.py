@@ -1,0 +1,65 @@
+"""Building and installing the programs under test, each on first use."""
+
+import json
+import os
+import shutil
+import sys
+from functools import cache
+from importlib.metadata import version
+from pathlib import Path
+
+from .cache import BENCHES, PEERS, cached, fingerprint
+from .process import BenchmarkError, Command, output_of
+
+FLINK_VERSION = "2.3.0"
+CORES = len(os.sched_getaffinity(0))
+
+versions: dict[str, str] = {}
+"""The version of each program that has been used so far."""
+
+
+def _cargo_build(package: Path, *options: str | Path) -> dict[str, Path]:
+    """Makes a default release build, and gives its programs by name."""
+    build = ["cargo", "build", "--release", "--locked", "--message-format=json-render-diagnostics"]
+    messages = map(json.loads, output_of([*build, *options], package).splitlines())
+    versions["Rust"] = output_of(["rustc", "--version"], package).split()[1]
+    return {built["target"]["name"]: Path(built["executable"]) for built in messages if built.get("executable")}
+
+
+@cache
+def _deciban() -> Path:
+    given = os.environ.get("DECIBAN_BENCH_COMMAND")
+    program = Path(given).resolve() if given else _cargo_build(BENCHES.parent)["deciban"]
+    versions["deciban"] = output_of([program, "--version"]).removeprefix("deciban ")
+    return program
+
+
+def deciban(pipeline: str) -> Command:
+    return [_deciban(), "run", BENCHES / "pipelines" / f"{pipeline}.toml"]
+
+
+@cache
+def rust_peers() -> dict[str, Path]:
+    return _cargo_build(PEERS, "--target-dir", cached("peers"))
+
+
+def python_peer(library: str) -> Command:
+    versions[library] = version(library)
+    return [sys.executable, PEERS / f"{library.lower()}_moments.py"]
+
+
+@cache
+def flink() -> Command:
+    if not shutil.which("javac"):
+        raise BenchmarkError("Flink needs JDK 17 (on Debian, openjdk-17-jdk-headless); install it or name other rows")
+    home = cached(f"flink-{FLINK_VERSION}")
+    jars = home / "pyflink" / "lib"
+    if not jars.exists():
+        install = [sys.executable, "-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-deps"]
+        output_of([*install, "--target", home, f"apache-flink-libraries=={FLINK_VERSION}"])
+    source = PEERS / "FlinkPeer.java"
+    classes = home / f"classes-{fingerprint(source)}"
+    if not (classes / "FlinkPeer.class").exists():
+        output_of(["javac", "-nowarn", "-proc:none", "-cp", jars / "*", "-d", classes, source])
+    versions["Flink"] = f"{FLINK_VERSION} on Java {output_of(['java', '--version']).split()[1]}"
+    return ["java", "-XX:+UseParallelGC", "-Xmx1g", "-cp", f"{classes}:{jars}/*", "FlinkPeer"]

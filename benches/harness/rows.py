@@ -1,0 +1,75 @@
+"""The rows of the table: what is measured, against what, and the target."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from .contestants import DECIBAN, DECIBAN_LATENCY, DECIBAN_OVER_TCP, DUCKDB, ECHO, FLINK, PLAIN_RUST, POLARS, Contestant
+from .stream import Stream
+from .trials import Trial
+
+WORKLOADS = ("moments", "sprt", "track")
+
+
+@dataclass(frozen=True)
+class Metric:
+    """One of a trial's figures, and how the table shows it."""
+
+    figure: str
+    unit: str
+    scale: float
+    more_is_better: bool = False
+
+
+RATE = Metric("rate", "M events/s", 1e-6, more_is_better=True)
+MEMORY = Metric("peak_kib", "MiB", 1 / 1024)
+MEDIAN_DELAY = Metric("median", "µs", 1e6)
+P99_DELAY = Metric("p99", "µs", 1e6)
+
+
+@dataclass(frozen=True)
+class Row:
+    """The target bounds the ratio of `ours` to `peer` or, with no peer, the figure itself in the metric's unit."""
+
+    name: str
+    work: str
+    metric: Metric
+    ours: Trial
+    peer: Trial | None
+    target: float | None
+
+
+def _race(name: str, work: str, workload: str, stream: Stream, peer: Contestant, target: float) -> Row:
+    ours = Trial(DECIBAN, workload, stream)
+    return Row(name, f"{workload}, {work}", RATE, ours, replace(ours, contestant=peer), target)
+
+
+def table(events: int) -> Iterator[Row]:
+    jsonl = Stream(events)
+    wide = replace(jsonl, keys=1_000_000)
+
+    yield _race("duckdb", "JSON Lines", "moments", jsonl, DUCKDB, 3)
+    yield _race("polars", "CSV", "moments", replace(jsonl, form="csv"), POLARS, 2)
+    for name, peer, target in (("rust", PLAIN_RUST, 6), ("flink", FLINK, 10)):
+        for workload in WORKLOADS:
+            yield _race(f"{name}-{workload}", "JSON Lines", workload, jsonl, peer, target)
+    yield _race(
+        "shuffled", "JSON fields in random order", "moments", replace(jsonl, form="shuffled.jsonl"), PLAIN_RUST, 3
+    )
+    yield _race("wide-duckdb", "1,000,000 keys", "moments", wide, DUCKDB, 2)
+
+    for name, stream, limit in (("wide-memory", wide, 200), ("memory", jsonl, 40)):
+        for workload in WORKLOADS:
+            work = f"{workload}, {stream.keys:,} keys: peak memory"
+            yield Row(f"{name}-{workload}", work, MEMORY, Trial(DECIBAN, workload, stream), None, limit)
+    for workload in WORKLOADS:
+        whole, fifth = (Trial(DECIBAN, workload, Stream(length)) for length in (events, events // 5))
+        work = f"{workload}: peak memory, against a stream a fifth as long"
+        yield Row(f"flat-{workload}", work, MEMORY, whole, fifth, 1.1)
+
+    over_tcp, from_file = Trial(DECIBAN_OVER_TCP, "sprt", jsonl), Trial(DECIBAN, "sprt", jsonl)
+    yield Row("tcp", "sprt over one TCP connection, against a file", RATE, over_tcp, from_file, 0.5)
+
+    answering, echoing = Trial(DECIBAN_LATENCY, "latency", jsonl), Trial(ECHO, "latency", jsonl)
+    for metric, bound in ((MEDIAN_DELAY, 3), (P99_DELAY, None)):
+        work = f"TCP in to decision out at 10,000 events/s: {metric.figure}"
+        yield Row(f"latency-{metric.figure}", work, metric, answering, echoing, bound)
