@@ -1,1 +1,26 @@
 //! Transports: files, standard streams and sockets.
+
+mod file_sink;
+mod file_source;
+mod stdin;
+mod stdout;
+mod tcp;
+mod text;
+mod wait;
+
+use std::fmt::Display;
+use std::io;
+
+pub use file_sink::{FileSink, FileSinkConfig};
+pub use file_source::{FileSource, FileSourceConfig};
+pub use stdin::{Stdin, StdinConfig};
+pub use stdout::{Stdout, StdoutConfig};
+pub use tcp::{Address, TcpSink, TcpSinkConfig, TcpSource, TcpSourceConfig};
+
+/// The most that a transport reads at once.
+const READ_BYTES: usize = 256 << 10;
+
+/// `error`, saying what failed. It keeps its kind.
+fn failed(what: impl Display, error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{what}: {error}"))
+}
