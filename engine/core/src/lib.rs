@@ -5,12 +5,18 @@
 //! however many shards share the keys.
 
 pub mod batch;
+pub mod compile;
 pub mod config;
+pub mod engine;
 pub mod expr;
 pub mod field;
+pub mod frame;
+pub mod intake;
+pub mod keyed;
 pub mod limits;
 pub mod operator;
 pub mod output;
+pub mod plan;
 pub mod problem;
 pub mod request;
 pub mod time;

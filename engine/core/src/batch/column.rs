@@ -13,7 +13,7 @@ pub type Texts = LargeStringArray;
 pub type TextsBuilder = LargeStringBuilder;
 
 /// What a field is read as. The plan decides it, never the data.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     /// A finite number.
     Number,
@@ -131,6 +131,17 @@ impl Column {
         if let Values::Texts(texts) = &self.values { text_at(texts, row) } else { None }
     }
 
+    /// Whether `row` has no value.
+    #[inline]
+    pub fn is_null(&self, row: usize) -> bool {
+        match &self.values {
+            Values::Numbers(numbers) => numbers[row].is_nan(),
+            Values::Texts(texts) => texts.is_null(row),
+            Values::Times(times, _) => times[row] == Time::NONE.0,
+            Values::Origins(_) => self.origin(row).is_none(),
+        }
+    }
+
     /// Why `row` is unusable, if it is.
     #[inline]
     pub fn fault(&self, row: usize) -> Option<&str> {
@@ -162,7 +173,7 @@ impl Column {
         }
         let faults = (parts.iter().any(|part| part.faults.is_some()))
             .then(|| picks.clone().map(|(part, row)| parts[part].fault(row)).collect());
-        let values = match &parts[0].values {
+        let values = match &parts.iter().find(|part| part.len() > 0).unwrap_or(&parts[0]).values {
             Values::Numbers(_) => {
                 Values::Numbers(copy(parts.iter().map(|part| part.numbers()).collect(), picks).into())
             }

@@ -9,7 +9,7 @@ pub use origin::{Chunk, Origin, Origins, Span};
 /// A column's place in the batches of one table. The plan hands these out.
 pub type ColumnId = usize;
 
-/// Some rows of one table. It holds only the columns that something has needed so far.
+/// Some rows of one table. It holds only the columns needed so far, and none if it has no rows.
 #[derive(Clone, Debug, Default)]
 pub struct Batch {
     rows: usize,
@@ -49,11 +49,17 @@ impl Batch {
         self.get(id).expect("the plan fills a column before it is read")
     }
 
-    /// The given rows of the given columns.
+    /// The columns that it holds.
+    pub(crate) fn column_ids(&self) -> Vec<ColumnId> {
+        (0..self.columns.len()).filter(|&id| self.get(id).is_some()).collect()
+    }
+
+    /// The given rows, which are in order and distinct, of the given columns.
     pub fn take(&self, columns: &[ColumnId], rows: &[u32]) -> Self {
         let mut taken = Self::new(rows.len());
-        for &id in columns {
-            taken.set(id, self.column(id).take(rows));
+        for &id in columns.iter().filter(|_| !rows.is_empty()) {
+            let column = self.column(id);
+            taken.set(id, if rows.len() == self.rows { column.clone() } else { column.take(rows) });
         }
         taken
     }

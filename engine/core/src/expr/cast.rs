@@ -21,9 +21,7 @@ impl Expr {
             }),
             (Kind::Time, Kind::Number) => self.map(kind, times_as_numbers),
             (Kind::Text, Kind::Number) => self.map(kind, move |column| {
-                let (numbers, faults) =
-                    parse_each(&column, f64::NAN, |text| parse_number(text).ok_or_else(|| not_a_number(&name, text)));
-                Column { faults: column.faults.clone(), ..numbers.into() }.with_faults(faults)
+                parse_numbers(&column, |text| parse_number(text).ok_or_else(|| not_a_number(&name, text)))
             }),
             (Kind::Text, Kind::Time) => self.map(kind, move |column| {
                 // Each value stands alone here, so that no row's result depends on its batch.
@@ -42,6 +40,12 @@ fn times_as_numbers(column: Column) -> Column {
     let number = |Time(nanos)| (nanos / per_unit) as f64 + (nanos % per_unit) as f64 / per_unit as f64;
     let numbers: Vec<f64> = column.times().iter().map(|&nanos| Time(nanos).known().map_or(f64::NAN, number)).collect();
     Column { faults: column.faults, ..numbers.into() }
+}
+
+/// Each text as the number that `parse` gives, or as its fault.
+pub(super) fn parse_numbers(column: &Column, parse: impl Fn(&str) -> Result<f64, String>) -> Column {
+    let (numbers, faults) = parse_each(column, f64::NAN, parse);
+    Column { faults: column.faults.clone(), ..numbers.into() }.with_faults(faults)
 }
 
 fn parse_each<T: Copy>(

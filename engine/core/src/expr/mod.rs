@@ -1,6 +1,7 @@
 //! Expressions: functions from a batch to a column.
 
 mod cast;
+pub(crate) mod readings;
 mod sql;
 
 use std::fmt;
@@ -33,6 +34,11 @@ impl Expr {
     /// The column `id`, which holds values of `kind`.
     pub fn column(id: ColumnId, kind: Kind) -> Self {
         Self { kind, reads: vec![id], evaluate: Arc::new(move |batch| batch.column(id).clone()) }
+    }
+
+    /// Where each row came from. It is only ever copied, so its kind means nothing.
+    pub(crate) fn origins() -> Self {
+        Self::column(crate::frame::ORIGIN, Kind::Json)
     }
 
     /// Null in every row.
@@ -70,7 +76,7 @@ impl Expr {
 
     /// The result for each row of `batch`.
     pub fn evaluate(&self, batch: &Batch) -> Column {
-        (self.evaluate)(batch)
+        if batch.rows() == 0 { Column::nulls(self.kind, 0) } else { (self.evaluate)(batch) }
     }
 }
 

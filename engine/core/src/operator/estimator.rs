@@ -37,15 +37,9 @@ impl<O: Operator> Estimator<O> {
         let Ok(Value::Object(settings)) = serde_json::to_value(settings) else {
             return Err(Problems::of("", "the settings must be a table"));
         };
-        let (schema, mut problems, mut spec) =
-            (schemars::schema_for!(O::Config), Problems::default(), Spec::new(has_time));
+        let (schema, mut problems) = (schemars::schema_for!(O::Config), Problems::default());
         config::refuse_unknown(&settings, &[&schema], &mut problems);
-        let operator =
-            problems.note(&[], config::read(&settings, &schema).and_then(|config| O::build(config, &mut spec)));
-        problems.note(&[], spec.problems.check());
-        for setting in &spec.declared.durations {
-            problems.require(has_time, setting, "a duration needs readings that have a time");
-        }
+        let (operator, spec) = super::registered::build::<O>(&settings, &schema, has_time, &mut problems);
         match operator {
             Some(operator) if problems.list().is_empty() => {
                 let state = operator.start();

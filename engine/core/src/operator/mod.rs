@@ -2,11 +2,14 @@
 
 mod context;
 mod estimator;
+mod registered;
 mod spec;
 mod transform;
 
 pub use context::{Cx, Decision, Reject, Status};
 pub use estimator::Estimator;
+pub(crate) use registered::Builder;
+pub use registered::{Implementation, OperatorType};
 use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -55,17 +58,6 @@ pub trait Operator: Sized + Send + Sync + 'static {
     /// The engine runs it in place of this one, unless a key's overrides call for another.
     fn specialise(_config: &Self::Config) -> Option<Implementation> {
         None
-    }
-}
-
-/// An operator chosen by [`Operator::specialise`].
-#[derive(Clone, Copy)]
-pub struct Implementation {}
-
-impl Implementation {
-    /// The operator `O`, which must read the same settings as the one that it stands in for.
-    pub fn of<O: Operator>() -> Self {
-        Self {}
     }
 }
 

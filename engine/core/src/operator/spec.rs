@@ -5,7 +5,7 @@ use crate::batch::Kind;
 use crate::problem::Problems;
 
 /// Where one number of a reading comes from.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Input {
     /// A field, as a number.
     Number(String),

@@ -9,6 +9,12 @@ pub use form::{TimeForm, TimeUnit};
 pub use read::TimeReader;
 use serde::{Deserialize, Serialize};
 
+/// The problem with a duration in a pipeline whose events have no time.
+pub const NEEDS_TIME: &str = "this needs events that have a time; set `time` on the source to the field that holds it";
+
+/// This many late events in a row show that the stamp before them was the wild one.
+pub(crate) const REBASE_AFTER: u8 = 3;
+
 /// An instant: nanoseconds since 1970 in UTC, which reaches from 1678 to 2261.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Time(pub i64);

@@ -1,0 +1,196 @@
+//! Planning an operator: its input, its key, and the stage that runs it.
+
+use std::sync::Arc;
+
+use schemars::Schema;
+
+use super::overrides::Variants;
+use super::{Compiler, OperatorSettings};
+use crate::batch::Kind;
+use crate::config::{self, Settings};
+use crate::expr::{Expr, readings};
+use crate::field::below;
+use crate::keyed::{Built, OperatorPlan, RecordsPlan, Stage};
+use crate::operator::{Builder, Declared, Implementation, Input, OperatorType};
+use crate::plan::Task;
+use crate::problem::suggest;
+use crate::time::{Duration, NEEDS_TIME};
+
+/// What every operator has, whatever its type.
+pub(super) struct Common {
+    pub node: usize,
+    pub settings: OperatorSettings,
+    /// The stream that it reads.
+    pub stream: usize,
+    pub key: Vec<String>,
+    pub only: Option<Expr>,
+    pub variants: Variants,
+}
+
+impl Compiler<'_> {
+    pub(super) fn operator(&mut self, node: usize, types: &[OperatorType]) {
+        let (entry, common_schema) = (&self.graph.entries[node], schemars::schema_for!(OperatorSettings));
+        let settings = self.problems.note(&entry.path(), config::read::<OperatorSettings>(entry.settings, &common_schema));
+        let settings = settings.unwrap_or_default();
+        let inputs = self.input_streams(node);
+        let stream = if let [only] = inputs[..] { only } else { self.pick(node, &inputs, None) };
+
+        let name = entry.type_name();
+        let Some(found) = types.iter().find(|known| known.about.name == name) else {
+            if entry.settings.get("type").is_some_and(serde_json::Value::is_string) {
+                let known = types.iter().map(|known| known.about.name);
+                self.refuse(node, "type", format!("there is no operator `{name}`; {}", suggest(name, known)));
+            }
+            return;
+        };
+        let (schema, mut unknown) = ((found.schema)(), Default::default());
+        config::refuse_unknown(entry.settings, &[&common_schema, &schema], &mut unknown);
+        self.problems.adopt(&entry.path(), unknown);
+
+        let key = settings.key.clone().map_or_else(|| self.streams[stream].key.clone(), |key| key.0);
+        let is_known = |input: &&usize| !matches!(self.streams[**input].layer, super::Layer::Unknown);
+        if settings.key.is_none() && inputs.iter().filter(is_known).any(|&input| self.streams[input].key != key) {
+            self.refuse(node, "input", "these inputs have different keys; give this operator a `key`");
+        }
+        let only = settings.only.as_ref().map(|text| self.read_sql(node, "where", stream, text, Some(Kind::Flag)));
+        let variants = self.variants(node, &settings.overrides, &key, &schema);
+        let common = Common { node, settings, stream, key, only, variants };
+        match found.builder {
+            Builder::Stateless(build) => self.transform(&common, &|settings| build(settings, &schema)),
+            Builder::Keyed { general, specialise } => {
+                let mut choices = common.variants.settings.iter().map(|settings| specialise(settings, &schema));
+                let first = choices.next().flatten();
+                let agreed = first.filter(|first| choices.all(|choice| choice.is_some_and(|it| it.id == first.id)));
+                self.keyed(&common, agreed.unwrap_or(general), &schema);
+            }
+        }
+    }
+
+    /// The text of each key field.
+    pub(super) fn key_of(&mut self, common: &Common) -> Vec<Expr> {
+        // An inherited key is blamed where it was written.
+        let is_inherited = |&source: &usize| common.settings.key.is_none() && self.sources[source].settings.key.0 == common.key;
+        let owner = self.streams[common.stream].sources.iter().copied().find(is_inherited).unwrap_or(common.node);
+        common.key.iter().map(|field| self.read_field(owner, "key", common.stream, field, Kind::Text)).collect()
+    }
+
+    fn keyed(&mut self, common: &Common, implementation: Implementation, schema: &Schema) {
+        let Common { node, stream, ref settings, ref variants, .. } = *common;
+        let has_time = self.tables[self.streams[stream].table].has_time;
+        let all: &[Settings] = &variants.settings;
+        let attempt = (implementation.build)(all, schema, has_time);
+        let problems = variants.problems(&attempt.variants.iter().map(|(_, problems)| problems).collect::<Vec<_>>());
+        self.problems.adopt(&self.graph.entries[node].path(), problems);
+        match settings.summary_every {
+            Some(_) if !has_time => self.refuse(node, "summary_every", NEEDS_TIME),
+            Some(Duration(0)) => self.refuse(node, "summary_every", "this must be longer than zero"),
+            _ => {}
+        }
+
+        let key = self.key_of(common);
+        let declared: Vec<&Declared> = attempt.variants.iter().map(|(declared, _)| declared).collect();
+        let differs = |other: &&Declared| other.estimates != declared[0].estimates || other.inputs.len() != declared[0].inputs.len();
+        let odd_one = declared.iter().position(differs);
+        if let (Some(variant), Some(_)) = (odd_one, &attempt.built) {
+            let message = "an override must leave the operator with the same estimates and as many inputs";
+            self.refuse(node, &format!("overrides.{}", variant - 1), message);
+        }
+        let inputs = self.inputs(common, &key, if odd_one.is_some() { &declared[..1] } else { &declared });
+        let attachments = self.attachments(common);
+        if let (Some(built), None) = (attempt.built, odd_one) {
+            let (stage, operator) = self.place(common, key, built, inputs, &attachments);
+            self.open_ports(common, stage, operator, &attachments);
+        }
+    }
+
+    fn inputs(&mut self, common: &Common, key: &[Expr], declared: &[&Declared]) -> Vec<Expr> {
+        let Common { node, stream, ref variants, .. } = *common;
+        let compile = |compiler: &mut Self, variant, (setting, input): &&(String, Input)| {
+            let setting = &variants.setting(variant, setting);
+            match input {
+                Input::Number(field) => compiler.read_field(node, setting, stream, field, Kind::Number),
+                Input::Expression(text) => compiler.read_sql(node, setting, stream, text, Some(Kind::Number)),
+                Input::Condition(text) => compiler.read_sql(node, setting, stream, text, Some(Kind::Flag)),
+                Input::Category(field, names) => {
+                    compiler.nodes[node].categories.push((field.clone(), names.clone()));
+                    readings::category(compiler.read_field(node, setting, stream, field, Kind::Text), field, names)
+                }
+            }
+        };
+        let wishes = |index: usize| declared.iter().map(move |declared| &declared.inputs[index]);
+        (0..declared[0].inputs.len()).map(|index| self.by_variant((variants, key), wishes(index), compile)).collect()
+    }
+
+    /// Puts the operator in a stage, and gives that and its place there.
+    fn place(
+        &mut self,
+        common: &Common,
+        key: Vec<Expr>,
+        variants: Arc<dyn Built>,
+        inputs: Vec<Expr>,
+        attachments: &super::ports::Attachments,
+    ) -> (usize, usize) {
+        let table = self.streams[common.stream].table;
+        let key: Vec<(String, Expr)> = common.key.iter().cloned().zip(key).collect();
+        let only = common.settings.only.clone().zip(common.only.clone());
+        let reads = inputs.iter().chain(&attachments.values).flat_map(Expr::reads);
+        let ready_after = reads.map(|&column| self.tables[table].ready_after[column]).max().unwrap_or(0);
+
+        // The same text over the same columns is the same expression.
+        let same = |a: &[(String, Expr)], b: &[(String, Expr)]| {
+            a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.0 == b.0 && a.1.reads() == b.1.reads())
+        };
+        let suits = |(stage, &task): (&Stage, &usize)| {
+            stage.table == table && ready_after <= task + 1 && same(&stage.key, &key) && same(stage.only.as_slice(), only.as_slice())
+        };
+        let (has_time, timed_by) = (self.tables[table].has_time, self.tables[table].timed_by);
+        let stage = self.stages.iter().zip(&self.stage_tasks).position(suits).unwrap_or_else(|| {
+            self.stage_tasks.push(self.tasks.len());
+            self.tasks.push(Task::Stage(self.stages.len()));
+            self.stages.push(Stage::new(table, key, only, has_time, timed_by));
+            self.stages.len() - 1
+        });
+
+        let paths = self.tables[table].paths;
+        let mut records = || RecordsPlan { table: self.add_table(has_time, timed_by, paths), is_read: false, columns: Vec::new() };
+        let (decisions, summary) = (records(), records());
+        let operators = &mut self.stages[stage].operators;
+        operators.push(OperatorPlan {
+            node: common.node,
+            name: self.graph.entries[common.node].name.into(),
+            uses_timers: variants.declared().iter().any(|declared| declared.uses_timers),
+            variants,
+            matcher: common.variants.matcher.clone(),
+            inputs,
+            estimates: Vec::new(),
+            decisions,
+            summary,
+            attachments: attachments.values.clone(),
+            labels: attachments.labels.clone(),
+            summary_every: common.settings.summary_every,
+        });
+        (stage, operators.len() - 1)
+    }
+
+    /// Refuses each operator whose estimates would take the place of a field that the pipeline reads.
+    pub(super) fn refuse_hidden_fields(&mut self) {
+        let mut hiding = Vec::new();
+        for source in &self.sources {
+            let is_read = |node: &&usize| source.wanted.iter().any(|wanted| wanted.field == self.nodes[**node].name);
+            hiding.extend(source.extended_by.iter().filter(is_read));
+        }
+        for node in hiding {
+            self.refuse(node, "", hides_field(&self.nodes[node].name));
+        }
+    }
+}
+
+/// Whether estimates under `operator` would take the place of `field`.
+pub(crate) fn hides(operator: &str, field: &str) -> bool {
+    field == operator || below(field, operator).is_some()
+}
+
+/// The problem with an operator whose name is also a field's.
+pub(crate) fn hides_field(name: &str) -> String {
+    format!("its estimates would hide the input's field `{name}`; rename the operator, to `{name}_estimates` say")
+}

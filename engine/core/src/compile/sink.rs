@@ -1,0 +1,90 @@
+//! Planning a sink: which fields it writes, from which ports.
+
+use std::sync::Arc;
+
+use super::{Compiler, DEFAULT_SINK, SinkSettings};
+use crate::batch::Kind;
+use crate::config;
+use crate::expr::Expr;
+use crate::field::below;
+use crate::operator::Port;
+use crate::output::Layout;
+use crate::plan::{Node, Role, SinkInput, SinkPlan};
+
+impl Compiler<'_> {
+    pub(super) fn sink(&mut self, node: usize) {
+        let entry = &self.graph.entries[node];
+        let settings = config::read::<SinkSettings>(entry.settings, &schemars::schema_for!(SinkSettings));
+        let select = self.problems.note(&entry.path(), settings).and_then(|settings| settings.select);
+        let streams = self.input_streams(node);
+        let inputs = match select {
+            Some(select) => self.selected(node, &streams, &select.0),
+            None => streams.iter().map(|&stream| self.everything(stream)).collect(),
+        };
+        let rejected = self.rejected[1].filter(|rejected| streams.contains(rejected)).map(|it| self.streams[it].table);
+        self.sinks.push(SinkPlan { node, inputs, rejected });
+    }
+
+    /// Prints the decisions; if nothing decides, the summaries; failing those, the events that nothing reads.
+    pub(super) fn default_sink(&mut self) {
+        let is_read = |node| self.nodes.iter().any(|reader| reader.inputs.iter().any(|(from, _)| *from == Some(node)));
+        let all_of = |wanted: Port| {
+            let ports = (0..self.nodes.len()).filter_map(|node| Some((node, self.ports.get(&node)?)));
+            let streams = ports.filter_map(|(node, ports)| Some((node, ports.iter().find(|(port, _)| *port == wanted)?.1)));
+            (wanted, streams.filter(|&(node, _)| wanted != Port::Events || !is_read(node)).collect::<Vec<_>>())
+        };
+        let choices = [Port::Decisions, Port::Summary, Port::Events].map(all_of);
+        let Some((port, streams)) = choices.into_iter().find(|(_, streams)| !streams.is_empty()) else { return };
+
+        streams.iter().for_each(|&(_, stream)| self.mark_read(stream));
+        let inputs = streams.iter().map(|&(_, stream)| self.everything(stream)).collect();
+        self.sinks.push(SinkPlan { node: self.nodes.len(), inputs, rejected: None });
+        self.nodes.push(Node {
+            name: DEFAULT_SINK.into(),
+            role: Role::Sink,
+            type_name: DEFAULT_SINK.into(),
+            inputs: streams.iter().map(|&(node, _)| (Some(node), port.name())).collect(),
+            categories: Vec::new(),
+        });
+    }
+
+    fn everything(&mut self, stream: usize) -> SinkInput {
+        let (known, events) = (self.streams[stream].fields.clone(), self.whole_event(stream));
+        let fields = known.iter().map(|(name, kind)| self.field_if_present(stream, name, *kind)).collect();
+        let layout = Arc::new(Layout::new(known, events.is_some()));
+        SinkInput { table: self.streams[stream].table, layout, events, fields }
+    }
+
+    /// The fields that `select` names. One that only some of the streams have is null in the others.
+    fn selected(&mut self, node: usize, streams: &[usize], select: &[String]) -> Vec<SinkInput> {
+        if select.is_empty() {
+            self.refuse(node, "select", "the list is empty");
+        }
+        let mut chosen: Vec<Vec<(String, Expr)>> = vec![Vec::new(); streams.len()];
+        for name in select {
+            let below_it = |&stream: &usize| self.streams[stream].fields.iter().filter(|(field, _)| below(field, name).is_some());
+            let groups: Vec<Vec<(String, Kind)>> = streams.iter().map(|stream| below_it(stream).cloned().collect()).collect();
+            let values = match groups.iter().all(Vec::is_empty) {
+                true => self.field_of_any(streams, name, &self.path(node, "select")),
+                false => Ok(Vec::new()),
+            };
+            let values = values.unwrap_or_else(|message| {
+                self.refuse(node, "select", message);
+                Vec::new()
+            });
+            for (index, fields) in chosen.iter_mut().enumerate() {
+                let group = groups[index].iter().map(|(field, kind)| (field.clone(), self.field_if_present(streams[index], field, *kind)));
+                for field in group.chain(values.get(index).map(|value| (name.clone(), value.clone()))) {
+                    fields.extend(fields.iter().all(|(known, _)| *known != field.0).then_some(field));
+                }
+            }
+        }
+        let input = |(fields, &stream): (Vec<(String, Expr)>, &usize)| SinkInput {
+            table: self.streams[stream].table,
+            layout: Arc::new(Layout::new(fields.iter().map(|(name, value)| (name.clone(), value.kind())).collect(), false)),
+            events: None,
+            fields: fields.into_iter().map(|(_, value)| value).collect(),
+        };
+        chosen.into_iter().zip(streams).map(input).collect()
+    }
+}

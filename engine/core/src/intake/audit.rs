@@ -1,0 +1,109 @@
+//! Checks of the pipeline that only its input can settle: its fields, and its order.
+
+use super::Piece;
+use crate::compile::{hides, hides_field};
+use crate::field::{Found, find};
+use crate::frame::{ORIGIN, TIME};
+use crate::plan::{Need, Plan};
+use crate::problem::{Problem, Problems};
+use crate::time::{REBASE_AFTER, Time};
+
+/// The most field names that a message lists.
+const LISTED_NAMES: usize = 40;
+
+/// What the input has shown of itself.
+pub(super) struct Audit {
+    sources: Vec<Seen>,
+    /// The latest time of a finite source.
+    clock: Time,
+    events: u64,
+    /// Events further behind that than timers wait.
+    stragglers: u64,
+}
+
+#[derive(Default)]
+struct Seen {
+    /// For each requested field, whether it has been there.
+    present: Vec<bool>,
+    names: Vec<String>,
+    /// Whether `names` are all that it can have.
+    is_settled: bool,
+}
+
+impl Audit {
+    pub fn new(plan: &Plan) -> Self {
+        let unseen = |source: &crate::plan::SourcePlan| Seen { present: vec![false; source.columns.len()], ..Seen::default() };
+        Self { sources: plan.sources.iter().map(unseen).collect(), clock: Time::NONE, events: 0, stragglers: 0 }
+    }
+
+    pub fn observe(&mut self, source: usize, piece: &Piece) {
+        self.sources[source].present.iter_mut().zip(&piece.present).for_each(|(seen, now)| *seen |= now);
+    }
+
+    pub fn declare(&mut self, plan: &Plan, source: usize, names: Vec<String>, is_all: bool) -> Result<(), Problems> {
+        let (seen, mut problems) = (&mut self.sources[source], Problems::default());
+        for (present, wanted) in seen.present.iter_mut().zip(&plan.sources[source].request.fields) {
+            *present |= find(&wanted.field, names.iter().map(String::as_str)) != Found::Nowhere;
+        }
+        for operator in plan.sources[source].extended_by.iter().map(|&node| &plan.nodes[node].name) {
+            if names.iter().any(|name| hides(operator, name)) {
+                problems.adopt(&["operators", operator], Problems::of("", hides_field(operator)));
+            }
+        }
+        for name in names {
+            if seen.names.len() <= LISTED_NAMES && !seen.names.contains(&name) {
+                seen.names.push(name);
+            }
+        }
+        seen.is_settled = is_all;
+        problems.check()
+    }
+
+    /// The fields that no source has shown, among those for which `is_over` or a header settles it.
+    pub fn absent_fields(&self, plan: &Plan, is_over: &dyn Fn(usize) -> bool) -> Result<(), Problems> {
+        let mut problems = Problems::default();
+        for Need { setting, field, candidates } in &plan.needs {
+            let lacks = |&(source, index): &(usize, usize)| {
+                let seen = &self.sources[source];
+                !seen.present[index] && (seen.is_settled || is_over(source))
+            };
+            let mut names: Vec<&str> = Vec::new();
+            for name in candidates.iter().flat_map(|&(source, _)| &self.sources[source].names) {
+                names.extend((!names.contains(&name.as_str())).then_some(name.as_str()));
+            }
+            // An input without a single record has no fields to get wrong.
+            if !names.is_empty() && candidates.iter().all(lacks) {
+                let more = if names.len() > LISTED_NAMES { ", …" } else { "" };
+                let listed: Vec<_> = names.iter().take(LISTED_NAMES).map(|name| name.escape_debug().to_string()).collect();
+                let message = format!("the input has no field `{field}`; it has: {}{more}", listed.join(", "));
+                problems.push(Problem { path: setting.clone(), message });
+            }
+        }
+        problems.check()
+    }
+
+    pub fn judges_order(&self, plan: &Plan, source: usize) -> bool {
+        plan.has_timers && !plan.sources[source].is_live && plan.sources[source].time_field.is_some()
+    }
+
+    /// Fails once more than a stray few events have come after their timers would have fired.
+    pub fn judge_order(&mut self, plan: &Plan, piece: &Piece, row: usize) -> Result<(), String> {
+        let time = Time(piece.times()[row]);
+        (self.clock, self.events) = (self.clock.max(time), self.events + 1);
+        if time >= self.clock.before(plan.grace) {
+            return Ok(());
+        }
+        self.stragglers += 1;
+        if self.stragglers < REBASE_AFTER.into() || self.stragglers * 100 <= self.events {
+            return Ok(());
+        }
+        let place = piece.batch.column(ORIGIN).origin(row).map(|origin| format!("{}:{}: ", origin.chunk.name, origin.line()));
+        let [time, clock] = [time, self.clock].map(|time| piece.batch.column(TIME).time_form().show(time));
+        Err(format!(
+            "{}the input is too far out of time order for this pipeline's timers: {time} comes after {clock}, and they \
+             wait only {}; set `sort = true` on the source",
+            place.unwrap_or_default(),
+            plan.grace
+        ))
+    }
+}

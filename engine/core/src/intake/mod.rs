@@ -1,0 +1,204 @@
+//! Puts what the sources bring into one sequence of steps, and cuts that into frames.
+//!
+//! All that the input does not determine (arrival stamps, idle ticks, the interleaving of live
+//! sources) comes in as arguments. Finite sources merge by time.
+
+mod assemble;
+mod audit;
+mod closing;
+mod piece;
+mod queue;
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use audit::Audit;
+pub use closing::Closing;
+pub use piece::Piece;
+use queue::{Item, Queue};
+
+use crate::frame::{Cue, Frame, Moment, Table, Tally};
+use crate::plan::Plan;
+use crate::problem::Problems;
+use crate::time::{Duration, Time, TimeForm};
+
+/// The most steps in a frame that is put together event by event.
+const FRAME_STEPS: usize = 4096;
+
+/// The one place where the input is put in order.
+pub struct Intake {
+    plan: Arc<Plan>,
+    queues: Vec<Queue>,
+    /// Live input, in the order that it came.
+    live: VecDeque<Live>,
+    clock: Time,
+    next_step: u64,
+    time_forms: Arc<[TimeForm]>,
+    /// Repeats dropped since the last frame, by source.
+    repeats: Vec<(usize, Tally)>,
+    audit: Audit,
+}
+
+enum Live {
+    Whole(usize, Piece),
+    Items(usize, Vec<Item>),
+    Tick(Time),
+}
+
+impl Intake {
+    /// The intake of a run that has had no input.
+    pub fn new(plan: Arc<Plan>) -> Self {
+        Self {
+            queues: plan.sources.iter().map(Queue::new).collect(),
+            live: VecDeque::new(),
+            clock: Time::NONE,
+            next_step: 0,
+            time_forms: Arc::default(),
+            repeats: Vec::new(),
+            audit: Audit::new(&plan),
+            plan,
+        }
+    }
+
+    /// Takes the next piece of `source`.
+    pub fn accept(&mut self, source: usize, piece: Piece) {
+        self.audit.observe(source, &piece);
+        let (plan, queue) = (&self.plan.sources[source], &mut self.queues[source]);
+        queue.latest = queue.latest.max(piece.latest);
+        let is_alone = plan.is_live || self.plan.sources.iter().filter(|source| !source.is_live).count() == 1;
+        match queue.passes_whole(&piece) {
+            true if plan.is_live => self.live.push_back(Live::Whole(source, piece)),
+            true if is_alone && queue.ready.is_empty() => queue.whole.push_back(piece),
+            _ => {
+                let repeats = queue.push(plan, piece);
+                self.repeats.extend((repeats > 0).then(|| (source, Tally { repeats, ..Tally::default() })));
+                self.pass_on_live(source);
+            }
+        }
+    }
+
+    /// Notes that a live source has been caught up and idle for `idle`, so that time runs on without it.
+    ///
+    /// `all_idle` is how long every live source has been, and moves the clock.
+    pub fn tick(&mut self, idle: &[(usize, Duration)], all_idle: Duration) {
+        for &(source, idle) in idle {
+            self.queues[source].release_after_idle(idle);
+            self.pass_on_live(source);
+        }
+        // Events that `lateness` may yet release must not find the clock ahead of them.
+        let reached = self.queues.iter().filter_map(|queue| Some(queue.latest.known()?.after(all_idle).before(queue.lateness())));
+        if let Some(now) = reached.max().filter(|now| *now > self.clock && self.plan.watches_clock) {
+            self.live.push_back(Live::Tick(now));
+        }
+    }
+
+    /// Whether [`Intake::tick`] can have any effect.
+    pub fn wants_ticks(&self) -> bool {
+        self.plan.has_timers || self.queues.iter().any(|queue| queue.lateness().0 > 0)
+    }
+
+    /// Notes that `source` has ended, and releases all that it holds.
+    pub fn end(&mut self, source: usize) {
+        self.queues[source].end();
+        self.pass_on_live(source);
+    }
+
+    fn pass_on_live(&mut self, source: usize) {
+        let ready = &mut self.queues[source].ready;
+        while self.plan.sources[source].is_live && !ready.is_empty() {
+            self.live.push_back(Live::Items(source, ready.drain(..ready.len().min(FRAME_STEPS)).collect()));
+        }
+    }
+
+    /// Whether the intake has nothing of `source` that it could pass on, and so should be given more.
+    pub fn is_hungry(&self, source: usize) -> bool {
+        let queue = &self.queues[source];
+        !queue.has_ended && if self.plan.sources[source].is_live { self.live.is_empty() } else { queue.is_empty() }
+    }
+
+    /// Whether every source has ended and every step has gone into a frame.
+    pub fn is_drained(&self) -> bool {
+        self.live.is_empty() && self.repeats.is_empty() && self.queues.iter().all(|queue| queue.has_ended && queue.is_empty())
+    }
+
+    /// The next frame, if the input so far settles one. An error ends the run.
+    pub fn next_frame(&mut self) -> Result<Option<Frame>, String> {
+        let whole = self.queues.iter_mut().enumerate().find_map(|(source, queue)| Some((source, queue.whole.pop_front()?)));
+        let items = if whole.is_none() { self.merge_finite() } else { Vec::new() };
+        let frame = match whole {
+            Some((source, piece)) => self.frame_of_piece(source, piece)?,
+            None if !items.is_empty() => self.frame_of_items(&items)?,
+            None => match self.live.pop_front() {
+                Some(Live::Whole(source, piece)) => self.frame_of_piece(source, piece)?,
+                Some(Live::Items(source, items)) => {
+                    self.frame_of_items(&items.into_iter().map(|item| (source, item)).collect::<Vec<_>>())?
+                }
+                Some(Live::Tick(now)) => self.frame(1, now, [now].into_iter()),
+                None if !self.repeats.is_empty() => self.frame(0, Time::NONE, [].into_iter()),
+                None => return Ok(None),
+            },
+        };
+        Ok(Some(frame))
+    }
+
+    /// The next items of the finite sources, by time, as far as each that has not ended has one.
+    fn merge_finite(&mut self) -> Vec<(usize, Item)> {
+        let mut items = Vec::new();
+        while items.len() < FRAME_STEPS {
+            let finite = self.queues.iter().enumerate().filter(|(source, _)| !self.plan.sources[*source].is_live);
+            let heads = finite.filter(|(_, queue)| !(queue.has_ended && queue.ready.is_empty()));
+            // A source with nothing ready sorts first, and so stops the merge.
+            let first = heads.min_by_key(|(_, queue)| queue.ready.front().map(|item| item.time)).map(|(source, _)| source);
+            let Some(item) = first.and_then(|source| Some((source, self.queues[source].ready.pop_front()?))) else { break };
+            items.push(item);
+        }
+        items
+    }
+
+    /// An empty frame of `steps` steps with the given `times`, of which the latest is `latest`.
+    fn frame(&mut self, steps: usize, latest: Time, times: impl Iterator<Item = Time>) -> Frame {
+        let advance = |clock: &mut Time, time: Time| {
+            *clock = time.max(*clock);
+            Some(*clock)
+        };
+        let clock = if self.plan.watches_clock { times.scan(self.clock, advance).collect() } else { Arc::default() };
+        let mut frame = self.cued_frame(Cue::Read, steps as u64);
+        (frame.moment.clock, frame.tallies) = (clock, std::mem::take(&mut self.repeats));
+        self.clock = self.clock.max(latest);
+        frame
+    }
+
+    fn cued_frame(&mut self, cue: Cue, steps: u64) -> Frame {
+        let forms = self.plan.sources.iter().map(|source| source.request.time.form().unwrap_or_default());
+        if !forms.clone().eq(self.time_forms.iter().copied()) {
+            self.time_forms = forms.collect();
+        }
+        let (first_step, time_forms) = (self.next_step, self.time_forms.clone());
+        self.next_step += steps;
+        Frame::new(self.plan.tables, Moment { first_step, clock_before: self.clock, clock: Arc::default(), time_forms, cue })
+    }
+
+    fn frame_of_piece(&mut self, source: usize, piece: Piece) -> Result<Frame, String> {
+        let (rows, times) = (piece.batch.rows(), piece.times());
+        let time_of = |row: usize| times.get(row).map_or(Time::NONE, |&nanos| Time(nanos));
+        if self.audit.judges_order(&self.plan, source) {
+            (0..rows).try_for_each(|row| self.audit.judge_order(&self.plan, &piece, row))?;
+        }
+        let mut frame = self.frame(rows, piece.latest, (0..rows).map(time_of));
+        frame.tallies.push((source, Tally { events: rows as u64, ..Tally::default() }));
+        frame.tables[source] = Table { batch: piece.batch, steps: Default::default() };
+        Ok(frame)
+    }
+
+    /// Takes the names of a source's fields, from its header or its first record.
+    ///
+    /// With `is_all`, the source can have no others. The error is an operator that would hide one.
+    pub fn declare(&mut self, source: usize, names: Vec<String>, is_all: bool) -> Result<(), Problems> {
+        self.audit.declare(&self.plan, source, names, is_all)
+    }
+
+    /// The fields that the pipeline reads and the input lacks: for certain or, with `so_far`, until now.
+    pub fn absent_fields(&self, so_far: bool) -> Result<(), Problems> {
+        self.audit.absent_fields(&self.plan, &|source| so_far || self.queues[source].has_ended)
+    }
+}

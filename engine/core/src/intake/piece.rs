@@ -1,0 +1,91 @@
+//! One decoded chunk, made ready for the intake. Any thread can do this, in any order.
+
+use std::sync::Arc;
+
+use crate::batch::{Batch, Chunk, Column, Origin, Origins, Span, Values};
+use crate::frame::{ORIGIN, TIME};
+use crate::plan::SourcePlan;
+use crate::request::Decoded;
+use crate::time::{Time, TimeForm};
+
+/// The events and the unusable records of one chunk.
+#[derive(Debug)]
+pub struct Piece {
+    pub(super) batch: Batch,
+    pub(super) chunk: Arc<Chunk>,
+    /// Each unusable record, after the number of events before it.
+    pub(super) refused: Vec<(u32, Span, String)>,
+    pub(super) present: Vec<bool>,
+    pub(super) latest: Time,
+}
+
+impl Piece {
+    /// The piece that `chunk` decoded to. `arrival` is when it came, which only a live source heeds.
+    pub fn new(plan: &SourcePlan, chunk: Chunk, decoded: Decoded, arrival: Time) -> Self {
+        let Decoded { spans, columns, whole, present, mut refused } = decoded;
+        let (mut batch, chunk) = (Batch::new(spans.len()), Arc::new(chunk));
+        plan.columns.iter().zip(columns).chain(plan.whole.iter().zip(whole)).for_each(|(&id, column)| batch.set(id, column));
+        if plan.is_live && plan.time_field.is_none() {
+            batch.set(TIME, Column::of_times(vec![arrival.0; spans.len()], TimeForm::Text));
+        }
+
+        let limit = if plan.is_live { arrival.after(plan.max_ahead) } else { Time(i64::MAX) };
+        let (earliest, mut latest) = range_of(batch.get(TIME));
+        let untimely = if earliest == Time::NONE || latest > limit { untimely(plan, &batch, limit) } else { Vec::new() };
+        refused.extend(untimely.iter().map(|(row, reason)| (spans[*row as usize], reason.clone())));
+        refused.sort_by_key(|(span, _)| span.start);
+
+        batch.set(ORIGIN, Values::Origins(Origins::within(chunk.clone(), spans)).into());
+        if !untimely.is_empty() {
+            let is_timely = |row: &u32| untimely.binary_search_by_key(row, |(row, _)| *row).is_err();
+            batch = batch.take(&batch.column_ids(), &(0..batch.rows() as u32).filter(is_timely).collect::<Vec<_>>());
+            latest = range_of(batch.get(TIME)).1;
+        }
+        let mut before = 0;
+        let place = |(span, reason): (Span, String)| {
+            let start_of = |row| batch.column(ORIGIN).origin(row).map_or(0, |origin| origin.span.start);
+            before += (before..batch.rows()).take_while(|&row| start_of(row) <= span.start).count();
+            (before as u32, span, reason)
+        };
+        Self { refused: refused.into_iter().map(place).collect(), batch, chunk, present, latest }
+    }
+
+    /// A chunk that is one unusable record.
+    pub fn refusal(plan: &SourcePlan, chunk: Chunk, reason: String) -> Self {
+        let span = Span { start: 0, end: chunk.bytes.trim_ascii_end().len() as u32 };
+        Self::new(plan, chunk, Decoded { refused: vec![(span, reason)], ..Decoded::default() }, Time(0))
+    }
+
+    /// Its first event's record.
+    pub fn first_record(&self) -> Option<&[u8]> {
+        let refused = self.refused.first().map(|(_, span, _)| Origin { chunk: &self.chunk, span: *span });
+        let event = (self.batch.rows() > 0).then(|| self.batch.column(ORIGIN).origin(0)).flatten();
+        event.or(refused).map(|origin| origin.bytes())
+    }
+
+    pub(super) fn times(&self) -> &[i64] {
+        self.batch.get(TIME).map_or(&[], Column::times)
+    }
+}
+
+/// The earliest and the latest time. Null counts as the earliest of all.
+fn range_of(times: Option<&Column>) -> (Time, Time) {
+    let times = times.map_or(&[][..], Column::times).iter();
+    let (earliest, latest) = times.fold((i64::MAX, Time::NONE.0), |(low, high), &time| (low.min(time), high.max(time)));
+    (Time(earliest), Time(latest))
+}
+
+/// The rows whose time is absent, unreadable or past `limit`, each with the reason.
+fn untimely(plan: &SourcePlan, batch: &Batch, limit: Time) -> Vec<(u32, String)> {
+    let (times, field) = (batch.column(TIME), plan.time_field.as_deref().unwrap_or_default());
+    let reason = |(row, &nanos): (usize, &i64)| match times.fault(row) {
+        Some(fault) if fault.starts_with('`') => Some(fault.to_string()),
+        Some(fault) => Some(format!("`{field}`: {fault}")),
+        None if Time(nanos) == Time::NONE => Some(format!("the time field `{field}` has no value")),
+        None => (Time(nanos) > limit).then(|| {
+            let time = TimeForm::Text.show(Time(nanos));
+            format!("its time, {time}, is more than {} ahead of its arrival; see `max_ahead` and `time_zone`", plan.max_ahead)
+        }),
+    };
+    times.times().iter().enumerate().filter_map(|row| Some((row.0 as u32, reason(row)?))).collect()
+}

@@ -1,0 +1,212 @@
+//! Keys: how they are packed for routing, and the table that gives each a dense slot.
+
+use std::hash::{BuildHasher, Hasher};
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use crate::frame::Position;
+
+/// Separates the fields of a key. No UTF-8 text holds this byte.
+pub(crate) const SEPARATOR: u8 = 0xff;
+
+/// The longest key that is stored in its cell.
+const INLINE: usize = 15;
+const SPILLED: u8 = 0xff;
+
+/// A key's fields.
+pub(crate) fn fields_of(key: &[u8]) -> impl Iterator<Item = &str> {
+    key.split(|&byte| byte == SEPARATOR).map(|field| str::from_utf8(field).unwrap_or_default())
+}
+
+/// A short key itself, with its length in the last byte; or a long key's place in an arena.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Cell([u8; 16]);
+
+impl Cell {
+    /// The first `length` of `bytes`, which may run on past the key to spare a copy of varying size.
+    #[inline]
+    fn inline(bytes: &[u8], length: usize) -> Self {
+        const MASKS: [u128; 16] = {
+            let (mut masks, mut length) = ([0; 16], 0);
+            while length < 16 {
+                masks[length] = (1 << (8 * length)) - 1;
+                length += 1;
+            }
+            masks
+        };
+        let wide = bytes.first_chunk().copied().unwrap_or_else(|| {
+            let mut padded = [0; 16];
+            padded[..length].copy_from_slice(&bytes[..length]);
+            padded
+        });
+        Self((u128::from_le_bytes(wide) & MASKS[length & 15] | (length as u128) << 120).to_le_bytes())
+    }
+
+    fn spill(key: &[u8], arena: &mut Vec<u8>) -> Self {
+        let place = arena.len() as u128 | (key.len() as u128) << 64 | u128::from(SPILLED) << 120;
+        arena.extend_from_slice(key);
+        Self(place.to_le_bytes())
+    }
+
+    #[inline]
+    fn is_spilled(&self) -> bool {
+        self.0[15] == SPILLED
+    }
+
+    #[inline]
+    fn bytes<'a>(&'a self, arena: &'a [u8]) -> &'a [u8] {
+        if self.is_spilled() {
+            let place = u128::from_le_bytes(self.0);
+            &arena[place as u64 as usize..][..(place >> 64) as u32 as usize]
+        } else {
+            &self.0[..usize::from(self.0[15])]
+        }
+    }
+
+    #[inline]
+    fn hash(&self, arena: &[u8], hasher: &RandomState) -> u64 {
+        if self.is_spilled() { hash_long(self.bytes(arena), hasher) } else { hasher.hash_one(u128::from_le_bytes(self.0)) }
+    }
+}
+
+#[inline]
+fn hash_long(key: &[u8], hasher: &RandomState) -> u64 {
+    let mut hasher = hasher.build_hasher();
+    hasher.write(key);
+    hasher.finish()
+}
+
+/// The rows of one batch that go to one shard, with their keys.
+#[derive(Debug, Default)]
+pub(crate) struct Probes {
+    pub rows: Vec<u32>,
+    cells: Vec<Cell>,
+    arena: Vec<u8>,
+}
+
+/// Deals rows out to shards by key.
+pub(crate) struct Dealer<'a> {
+    hasher: &'a RandomState,
+    pub hands: Vec<Probes>,
+}
+
+impl<'a> Dealer<'a> {
+    pub fn new(hasher: &'a RandomState, shards: usize, rows: usize) -> Self {
+        let share = if shards == 1 { rows } else { rows / shards * 9 / 8 };
+        let hand = |_| Probes { rows: Vec::with_capacity(share), cells: Vec::with_capacity(share), arena: Vec::new() };
+        Self { hasher, hands: (0..shards).map(hand).collect() }
+    }
+
+    /// Deals `row`, whose key is the first `length` of `bytes`.
+    #[inline(always)]
+    pub fn deal(&mut self, row: u32, bytes: &[u8], length: usize) {
+        // The table uses the lowest and the highest bits of the hash, so shards take the middle.
+        let shards = self.hands.len();
+        let shard_of = |hash: u64| ((hash >> 32 & 0xff_ffff) as usize * shards) >> 24;
+        let (hand, cell);
+        if length <= INLINE {
+            cell = Cell::inline(bytes, length);
+            hand = &mut self.hands[shard_of(self.hasher.hash_one(u128::from_le_bytes(cell.0)))];
+        } else {
+            hand = &mut self.hands[shard_of(hash_long(&bytes[..length], self.hasher))];
+            cell = Cell::spill(&bytes[..length], &mut hand.arena);
+        }
+        hand.rows.push(row);
+        hand.cells.push(cell);
+    }
+}
+
+/// The keys of one shard. Slots count up from 0 in the order first seen.
+pub(crate) struct KeyTable {
+    hasher: RandomState,
+    index: HashTable<u32>,
+    cells: Vec<Cell>,
+    arena: Vec<u8>,
+    first_seen: Vec<Position>,
+}
+
+impl KeyTable {
+    pub fn new(hasher: RandomState) -> Self {
+        Self { hasher, index: HashTable::new(), cells: Vec::new(), arena: Vec::new(), first_seen: Vec::new() }
+    }
+
+    pub fn len(&self) -> usize {
+        self.cells.len()
+    }
+
+    pub fn key(&self, slot: usize) -> &[u8] {
+        self.cells[slot].bytes(&self.arena)
+    }
+
+    /// Where each slot's key was first seen.
+    pub fn first_seen(&self) -> &[Position] {
+        &self.first_seen
+    }
+
+    /// The slot of each probe. A new key gets the next, and was first seen at its row's `position`.
+    pub fn resolve(&mut self, probes: &Probes, position: impl Fn(u32) -> Position) -> Vec<u32> {
+        const ABSENT: u32 = u32::MAX;
+        // Look-ups alone first: with no writes between them, their cache misses overlap.
+        let mut slots: Vec<u32> = probes.cells.iter().map(|cell| self.find(cell, &probes.arena).unwrap_or(ABSENT)).collect();
+        for ((slot, cell), &row) in slots.iter_mut().zip(&probes.cells).zip(&probes.rows) {
+            if *slot == ABSENT {
+                *slot = self.find(cell, &probes.arena).unwrap_or_else(|| self.insert(cell, &probes.arena, position(row)));
+            }
+        }
+        slots
+    }
+
+    #[inline(always)]
+    fn find(&self, cell: &Cell, arena: &[u8]) -> Option<u32> {
+        let hash = cell.hash(arena, &self.hasher);
+        if cell.is_spilled() {
+            self.index.find(hash, |&slot| self.key(slot as usize) == cell.bytes(arena)).copied()
+        } else {
+            self.index.find(hash, |&slot| self.cells[slot as usize] == *cell).copied()
+        }
+    }
+
+    fn insert(&mut self, cell: &Cell, arena: &[u8], first_seen: Position) -> u32 {
+        if self.index.len() == self.index.capacity() {
+            self.reindex(2 * self.len() + 1);
+        }
+        let slot = self.cells.len() as u32;
+        self.cells.push(if cell.is_spilled() { Cell::spill(cell.bytes(arena), &mut self.arena) } else { *cell });
+        self.first_seen.push(first_seen);
+        self.enter(slot);
+        slot
+    }
+
+    /// Builds the index anew, reading the keys in order, which the table's own growth would not.
+    fn reindex(&mut self, capacity: usize) {
+        self.index = HashTable::new();
+        self.index = HashTable::with_capacity(capacity);
+        (0..self.len() as u32).for_each(|slot| self.enter(slot));
+    }
+
+    #[inline]
+    fn enter(&mut self, slot: u32) {
+        let hash = |&slot: &u32| self.cells[slot as usize].hash(&self.arena, &self.hasher);
+        self.index.insert_unique(hash(&slot), slot, hash);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keys_of_every_length_keep_their_slots() {
+        let keys: Vec<Vec<u8>> = (0..40).flat_map(|length| [vec![0; length], vec![b'k'; length + 1]]).collect();
+        let hasher = RandomState::default();
+        let mut table = KeyTable::new(hasher.clone());
+        for slack in [&b""[..], b"bytes of the next key"] {
+            let mut dealer = Dealer::new(&hasher, 1, keys.len());
+            keys.iter().zip(0..).for_each(|(key, row)| dealer.deal(row, &[key, slack].concat(), key.len()));
+            let slots = table.resolve(&dealer.hands[0], |row| Position { step: 0, row });
+            assert_eq!(slots, (0..keys.len() as u32).collect::<Vec<_>>());
+        }
+        assert!(keys.iter().enumerate().all(|(slot, key)| table.key(slot) == key));
+    }
+}

@@ -1,0 +1,187 @@
+//! A stage: the operators that read the same rows by the same key, and so share one look-up.
+
+use std::sync::Arc;
+
+use arrow_array::Array;
+use foldhash::fast::RandomState;
+
+use super::keys::{Dealer, SEPARATOR};
+use super::{Built, LabelPart, Matcher, RecordsPlan, ShardInput, ShardOutput};
+use crate::batch::{Column, ColumnId, Kind, Values};
+use crate::expr::Expr;
+use crate::frame::{Cue, Frame};
+use crate::limits::KEY_BYTES;
+use crate::time::Duration;
+
+/// Operators that share a table, a key and a `where`. Each may read the estimates of those before it.
+pub(crate) struct Stage {
+    pub table: usize,
+    /// Each key field's name and text.
+    pub key: Vec<(String, Expr)>,
+    /// `where`, as written and as compiled.
+    pub only: Option<(String, Expr)>,
+    pub operators: Vec<OperatorPlan>,
+    /// The columns that shards need from the table.
+    pub imports: Vec<ColumnId>,
+    /// The estimates that something outside the stage reads.
+    pub exports: Vec<(ColumnId, Kind)>,
+    pub has_time: bool,
+    /// The source in whose form its times are written.
+    pub timed_by: usize,
+    pub grace: Duration,
+    pub hasher: RandomState,
+}
+
+/// One keyed operator, as compiled.
+pub(crate) struct OperatorPlan {
+    pub node: usize,
+    pub name: String,
+    /// The operator under its own settings, then under each row of `overrides`.
+    pub variants: Arc<dyn Built>,
+    pub matcher: Arc<Matcher>,
+    pub inputs: Vec<Expr>,
+    /// Each estimate that something reads from its events, and the column for it.
+    pub estimates: Vec<(usize, ColumnId)>,
+    pub decisions: RecordsPlan,
+    pub summary: RecordsPlan,
+    /// The texts that decisions take from the deciding event.
+    pub attachments: Vec<Expr>,
+    /// For each variant, each label's template, if that variant has the label.
+    pub labels: Vec<Vec<Option<Vec<LabelPart>>>>,
+    pub summary_every: Option<Duration>,
+    pub uses_timers: bool,
+}
+
+impl OperatorPlan {
+    pub fn watches_clock(&self) -> bool {
+        self.uses_timers || self.summary_every.is_some()
+    }
+
+    pub fn reads(&self) -> impl Iterator<Item = ColumnId> {
+        self.inputs.iter().chain(&self.attachments).flat_map(Expr::reads).copied()
+    }
+}
+
+impl Stage {
+    /// A stage without operators. Its imports, exports and grace are known once all nodes are.
+    pub fn new(table: usize, key: Vec<(String, Expr)>, only: Option<(String, Expr)>, has_time: bool, timed_by: usize) -> Self {
+        let (operators, imports, exports, hasher) = Default::default();
+        Self { table, key, only, operators, imports, exports, has_time, timed_by, grace: Duration(0), hasher }
+    }
+
+    /// How many of `available` shards it can use.
+    pub fn shards(&self, available: usize) -> usize {
+        if self.key.is_empty() { 1 } else { available.max(1) }
+    }
+
+    /// Splits the frame's rows among the shards, and rejects those without a usable key.
+    pub fn route(&self, frame: &mut Frame, shards: usize) -> Vec<Option<ShardInput>> {
+        let rows = frame.tables[self.table].batch.rows();
+        let mut dealer = Dealer::new(&self.hasher, self.shards(shards), rows);
+        if rows > 0 {
+            for (row, reason) in self.deal(frame, &mut dealer) {
+                self.operators.iter().for_each(|operator| frame.reject(operator.node, self.table, row, &reason));
+            }
+        }
+        let is_cued = |operator: &OperatorPlan| match frame.moment.cue {
+            Cue::Read => operator.watches_clock(),
+            Cue::Flush(node) | Cue::Summarise(node, _) => node == operator.node,
+        };
+        let (table, is_cued) = (&frame.tables[self.table], self.operators.iter().any(is_cued));
+        let input = |probes: super::keys::Probes| {
+            (is_cued || !probes.rows.is_empty()).then(|| ShardInput {
+                batch: table.batch.take(&self.imports, &probes.rows),
+                steps: table.steps.clone(),
+                moment: frame.moment.clone(),
+                probes,
+            })
+        };
+        dealer.hands.into_iter().map(input).collect()
+    }
+
+    /// Deals out the rows that `where` lets in, and gives those that cannot be, with the reason.
+    fn deal(&self, frame: &Frame, dealer: &mut Dealer<'_>) -> Vec<(usize, String)> {
+        let batch = &frame.tables[self.table].batch;
+        let key: Vec<Column> = self.key.iter().map(|(_, text)| text.evaluate(batch)).collect();
+        let only = self.only.as_ref().map(|(_, condition)| condition.evaluate(batch));
+        let mut unusable: Vec<_> = only.iter().flat_map(Column::faulty_rows).map(|(row, why)| (row, why.into())).collect();
+
+        let mut joined = Vec::new();
+        let mut deal_any = |dealer: &mut Dealer<'_>, row| match self.join(&key, row, &mut joined) {
+            Ok(length) => dealer.deal(row as u32, &joined, length),
+            Err(reason) => unusable.push((row, reason)),
+        };
+        let admitted = only.as_ref().map(Column::numbers);
+        let rows = (0..batch.rows()).filter(|&row| admitted.is_none_or(|admitted| admitted[row] == 1.0));
+        match &key[..] {
+            [Column { values: Values::Texts(texts), .. }] if texts.null_count() == 0 => {
+                let (offsets, bytes) = (texts.value_offsets(), texts.value_data());
+                for row in rows {
+                    let (start, length) = (offsets[row] as usize, (offsets[row + 1] - offsets[row]) as usize);
+                    if (1..=KEY_BYTES).contains(&length) {
+                        dealer.deal(row as u32, &bytes[start..], length);
+                    } else {
+                        deal_any(dealer, row);
+                    }
+                }
+            }
+            _ => rows.for_each(|row| deal_any(dealer, row)),
+        }
+        unusable
+    }
+
+    /// Writes a row's key to `joined`, with slack after it, and gives its length.
+    fn join(&self, key: &[Column], row: usize, joined: &mut Vec<u8>) -> Result<usize, String> {
+        joined.clear();
+        for (column, (name, _)) in key.iter().zip(&self.key) {
+            let Some(text) = column.text(row).filter(|text| !text.is_empty()) else {
+                return Err(column.fault(row).map_or_else(|| format!("the key field `{name}` has no value"), String::from));
+            };
+            joined.extend_from_slice(text.as_bytes());
+            joined.push(SEPARATOR);
+        }
+        if joined.len() - key.len() > KEY_BYTES {
+            return Err(format!("the key is longer than the limit of {KEY_BYTES} bytes"));
+        }
+        let length = joined.len().saturating_sub(1);
+        joined.extend_from_slice(&[0; 16]);
+        Ok(length)
+    }
+
+    /// Puts the shards' results back in the order of the input.
+    pub fn gather(&self, frame: &mut Frame, mut outputs: Vec<ShardOutput>) {
+        self.export(frame, &outputs);
+        for (index, operator) in self.operators.iter().enumerate() {
+            let (mut decisions, mut summary) = (Vec::new(), Vec::new());
+            for output in &mut outputs {
+                let result = std::mem::take(&mut output.results[index]);
+                for (row, reason) in &result.rejected {
+                    frame.reject(operator.node, self.table, output.rows[*row] as usize, reason);
+                }
+                frame.tallies.push((operator.node, result.tally));
+                decisions.extend(result.decisions);
+                summary.extend(result.summary);
+            }
+            operator.decisions.gather(frame, &decisions);
+            operator.summary.gather(frame, &summary);
+        }
+    }
+
+    fn export(&self, frame: &mut Frame, outputs: &[ShardOutput]) {
+        let batch = &mut frame.tables[self.table].batch;
+        if self.exports.is_empty() || batch.rows() == 0 {
+            return;
+        }
+        let outputs: Vec<_> = outputs.iter().filter(|output| !output.rows.is_empty()).collect();
+        // A row that no shard read takes the one row of an extra part, which is null.
+        let mut picks = vec![(outputs.len() as u32, 0); batch.rows()];
+        for (output, part) in outputs.iter().zip(0..) {
+            output.rows.iter().zip(0..).for_each(|(&row, local)| picks[row as usize] = (part, local));
+        }
+        for &(id, kind) in &self.exports {
+            let null = Column::nulls(kind, 1);
+            let parts: Vec<&Column> = outputs.iter().map(|output| output.batch.column(id)).chain([&null]).collect();
+            batch.set(id, Column::interleave(&parts, &picks));
+        }
+    }
+}

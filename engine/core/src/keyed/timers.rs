@@ -1,0 +1,75 @@
+//! One timer a key.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use crate::time::Time;
+
+/// The timers of one operator in one shard. Putting a timer off costs no more than a write.
+#[derive(Debug, Default)]
+pub(crate) struct Timers {
+    slots: Vec<Timer>,
+    queue: BinaryHeap<Reverse<(Time, u32)>>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Timer {
+    due: Time,
+    /// The time of this slot's live entry in the queue, which is never after `due`.
+    queued: Time,
+}
+
+impl Timers {
+    /// Sets or, with `Time::NONE`, cancels a timer. True if it is now the earliest of all.
+    pub fn set(&mut self, slot: usize, due: Time) -> bool {
+        if self.slots.len() <= slot {
+            self.slots.resize(slot + 1, Timer { due: Time::NONE, queued: Time::NONE });
+        }
+        let timer = &mut self.slots[slot];
+        timer.due = due;
+        if due == Time::NONE || timer.queued.known().is_some_and(|queued| queued <= due) {
+            return false;
+        }
+        timer.queued = due;
+        let is_earliest = self.earliest().is_none_or(|earliest| due < earliest);
+        self.queue.push(Reverse((due, slot as u32)));
+        is_earliest
+    }
+
+    /// A time before which nothing is due.
+    pub fn earliest(&self) -> Option<Time> {
+        self.queue.peek().map(|Reverse((due, _))| *due)
+    }
+
+    /// Takes the earliest timer due by `now`, with its slot.
+    pub fn take_due(&mut self, now: Time) -> Option<(Time, usize)> {
+        while self.earliest()? <= now {
+            let Reverse((queued, slot)) = self.queue.pop()?;
+            let timer = &mut self.slots[slot as usize];
+            if timer.queued == queued {
+                timer.queued = Time::NONE;
+                let due = std::mem::replace(&mut timer.due, Time::NONE);
+                if due == queued {
+                    return Some((due, slot as usize));
+                }
+                self.set(slot as usize, due);
+            }
+        }
+        None
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_last_setting_of_a_timer_counts() {
+        let mut timers = Timers::default();
+        for (slot, due) in [(0, 10), (1, 20), (2, 30), (0, 25), (2, 5), (3, 7), (3, Time::NONE.0), (4, 99)] {
+            timers.set(slot, Time(due));
+        }
+        let fired: Vec<_> = std::iter::from_fn(|| timers.take_due(Time(50))).collect();
+        assert_eq!(fired, [(Time(5), 2), (Time(20), 1), (Time(25), 0)]);
+    }
+}

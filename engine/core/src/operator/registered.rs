@@ -1,0 +1,105 @@
+//! Operators with their types erased, as a registry holds them.
+
+use std::any::TypeId;
+use std::sync::Arc;
+
+use schemars::Schema;
+
+use super::{Declared, Operator, Port, Reading, Spec, Transform, TransformSpec};
+use crate::config::{self, About, Settings};
+use crate::keyed::{Built, Variants};
+use crate::problem::Problems;
+use crate::time::NEEDS_TIME;
+
+/// A type of operator that pipelines can name.
+#[derive(Clone, Copy)]
+pub struct OperatorType {
+    /// Its name and an example.
+    pub about: About,
+    /// The port that `deciban apply` shows unless told otherwise.
+    pub main_port: Port,
+    /// The JSON Schema of its own settings.
+    pub schema: fn() -> Schema,
+    pub(crate) builder: Builder,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Builder {
+    Keyed { general: Implementation, specialise: fn(&Settings, &Schema) -> Option<Implementation> },
+    Stateless(fn(&Settings, &Schema) -> Result<TransformSpec, Problems>),
+}
+
+impl OperatorType {
+    /// The keyed operator `O`.
+    pub fn of<O: Operator>() -> Self {
+        let specialise = |settings: &Settings, schema: &Schema| O::specialise(&config::read(settings, schema).ok()?);
+        let builder = Builder::Keyed { general: Implementation::of::<O>(), specialise };
+        Self { about: O::ABOUT, main_port: O::MAIN_PORT, schema: || schemars::schema_for!(O::Config), builder }
+    }
+
+    /// The stateless operator `T`.
+    pub fn of_transform<T: Transform>() -> Self {
+        let builder = Builder::Stateless(|settings, schema| T::build(config::read(settings, schema)?));
+        Self { about: T::ABOUT, main_port: Port::Events, schema: || schemars::schema_for!(T::Config), builder }
+    }
+
+    /// What it declares under `settings`, for events that have a time. A stateless one declares nothing.
+    pub fn declared(&self, settings: &Settings) -> Result<Declared, Problems> {
+        let Builder::Keyed { general, .. } = self.builder else { return Ok(Declared::default()) };
+        let mut attempt = (general.build)(std::slice::from_ref(settings), &(self.schema)(), true);
+        let (declared, mut problems) = attempt.variants.remove(0);
+        problems.check().map(|()| declared)
+    }
+}
+
+/// An operator chosen by [`Operator::specialise`].
+#[derive(Clone, Copy)]
+pub struct Implementation {
+    pub(crate) id: TypeId,
+    pub(crate) build: fn(&[Settings], &Schema, bool) -> Attempt,
+}
+
+/// The result of building an operator under several sets of settings.
+pub(crate) struct Attempt {
+    /// What each declared, as far as it got, and what was wrong with it.
+    pub variants: Vec<(Declared, Problems)>,
+    pub built: Option<Arc<dyn Built>>,
+}
+
+impl Implementation {
+    /// The operator `O`, which must read the same settings as the one that it stands in for.
+    pub fn of<O: Operator>() -> Self {
+        Self { id: TypeId::of::<O>(), build: build_all::<O> }
+    }
+}
+
+fn build_all<O: Operator>(all: &[Settings], schema: &Schema, has_time: bool) -> Attempt {
+    let (mut variants, mut built) = (Vec::new(), Vec::new());
+    for settings in all {
+        let mut problems = Problems::default();
+        let (operator, spec) = build::<O>(settings, schema, has_time, &mut problems);
+        let is_sound = problems.list().is_empty();
+        variants.push((spec.declared.clone(), problems));
+        built.extend(operator.filter(|_| is_sound).map(|operator| (operator, spec)));
+    }
+    Attempt { built: (built.len() == all.len()).then(|| Arc::new(Variants(built)) as Arc<dyn Built>), variants }
+}
+
+/// Builds `O`, noting in `problems` all that is wrong.
+pub(super) fn build<O: Operator>(
+    settings: &Settings,
+    schema: &Schema,
+    has_time: bool,
+    problems: &mut Problems,
+) -> (Option<O>, Spec<O>) {
+    let mut spec = Spec::new(has_time);
+    let operator = problems.note(&[], config::read(settings, schema).and_then(|config| O::build(config, &mut spec)));
+    problems.note(&[], spec.problems.check());
+    for setting in &spec.declared.durations {
+        problems.require(has_time, setting, NEEDS_TIME);
+    }
+    let inputs = spec.declared.inputs.len();
+    let fits = operator.is_none() || O::Reading::WIDTH.is_none_or(|width| width == inputs);
+    problems.require(fits, "", format!("this type of operator declares {inputs} inputs, which its `Reading` cannot hold"));
+    (operator, spec)
+}

@@ -1,0 +1,168 @@
+//! A compiled pipeline: what to do with each frame. It holds no state, so every thread shares it.
+
+mod rejected;
+mod sink;
+mod task;
+
+use std::sync::Arc;
+
+pub(crate) use rejected::REJECTED_FIELDS;
+pub use sink::SinkPlan;
+pub(crate) use sink::SinkInput;
+pub(crate) use task::{Pick, Task};
+
+use crate::batch::ColumnId;
+use crate::frame::Frame;
+use crate::keyed::{Shard, ShardInput, ShardOutput, Stage};
+use crate::request::Request;
+use crate::time::Duration;
+
+/// A compiled pipeline.
+pub struct Plan {
+    pub(crate) nodes: Vec<Node>,
+    pub(crate) sources: Vec<SourcePlan>,
+    pub(crate) tasks: Vec<Task>,
+    pub(crate) stages: Vec<Arc<Stage>>,
+    pub(crate) sinks: Vec<SinkPlan>,
+    pub(crate) tables: usize,
+    pub(crate) needs: Vec<Need>,
+    /// How far the clock must be past a timer before it fires.
+    pub(crate) grace: Duration,
+    pub(crate) has_timers: bool,
+    /// Whether anything depends on the clock at each step.
+    pub(crate) watches_clock: bool,
+}
+
+/// A source, operator or sink, as users see it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Node {
+    /// Its name.
+    pub name: String,
+    /// Which of the three it is.
+    pub role: Role,
+    /// Its `type`.
+    pub type_name: String,
+    /// What it reads, each a node and the name of its port. The node is `None` for `rejected`.
+    pub inputs: Vec<(Option<usize>, &'static str)>,
+    /// The fields that it reads as categories, with the names that each may hold.
+    pub categories: Vec<(String, Vec<String>)>,
+}
+
+/// What kind of node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// It brings events.
+    Source,
+    /// It estimates, decides, filters or derives.
+    Operator,
+    /// It takes records.
+    Sink,
+}
+
+impl Role {
+    /// The table of a pipeline file that holds nodes of this kind.
+    pub fn section(self) -> &'static str {
+        match self {
+            Self::Source => "sources",
+            Self::Operator => "operators",
+            Self::Sink => "sinks",
+        }
+    }
+}
+
+/// How one source's events enter. Source `n` is node `n`, and fills table `n`.
+pub struct SourcePlan {
+    /// What its format must convert.
+    pub request: Arc<Request>,
+    /// Whether it can go on for ever.
+    pub is_live: bool,
+    /// The column of each requested field, and of the whole event.
+    pub(crate) columns: Vec<ColumnId>,
+    pub(crate) whole: Option<ColumnId>,
+    pub(crate) time_field: Option<String>,
+    pub(crate) max_ahead: Duration,
+    pub(crate) order: Order,
+    pub(crate) dedupe: Vec<ColumnId>,
+    /// The operators whose estimates are added to its events.
+    pub(crate) extended_by: Vec<usize>,
+}
+
+impl SourcePlan {
+    /// Whether its chunks must be decoded strictly in order for now, so that the first stamp is first.
+    pub fn awaits_first_time(&self) -> bool {
+        self.time_field.is_some() && self.request.time.form().is_none()
+    }
+
+    pub(crate) fn has_time(&self) -> bool {
+        self.time_field.is_some() || self.is_live
+    }
+}
+
+/// The order in which a source's events are released.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Order {
+    AsRead,
+    /// As read, or reversed if the whole input runs from newest to oldest.
+    OldestFirst,
+    Within(Duration),
+    Sorted,
+}
+
+/// A field that a setting reads, which at least one of some sources must have.
+#[derive(Clone, Debug)]
+pub(crate) struct Need {
+    pub setting: Vec<String>,
+    pub field: String,
+    /// Each a source and an index into its request.
+    pub candidates: Vec<(usize, usize)>,
+}
+
+/// What a frame needs next.
+pub enum Next {
+    /// The shards of this stage, each in frame order. A shard with no input has nothing to do.
+    Shards(usize, Vec<Option<ShardInput>>),
+    /// The sinks: the operators are done with it.
+    Sinks,
+}
+
+impl Plan {
+    /// The sources, then the operators with each after its inputs, then the sinks.
+    pub fn nodes(&self) -> &[Node] {
+        &self.nodes
+    }
+
+    /// The sources, in the order of the first nodes.
+    pub fn sources(&self) -> &[SourcePlan] {
+        &self.sources
+    }
+
+    /// The sinks, in the order of the last nodes.
+    pub fn sinks(&self) -> &[SinkPlan] {
+        &self.sinks
+    }
+
+    /// Fresh state for each stage, split by key into at most `shards` parts.
+    pub fn start(&self, shards: usize) -> Vec<Vec<Shard>> {
+        let shards_of = |stage: &Arc<Stage>| (0..stage.shards(shards)).map(|_| Shard::new(stage.clone())).collect();
+        self.stages.iter().map(shards_of).collect()
+    }
+
+    /// Does all the work on `frame` that needs no state, up to the next that does.
+    ///
+    /// `outputs` are those of the shards last asked for, and `shards` is as given to [`Plan::start`].
+    pub fn advance(&self, frame: &mut Frame, outputs: Vec<ShardOutput>, shards: usize) -> Next {
+        if let Some(Task::Stage(stage)) = frame.next_task.checked_sub(1).map(|last| &self.tasks[last]) {
+            self.stages[*stage].gather(frame, outputs);
+        }
+        while let Some(task) = self.tasks.get(frame.next_task) {
+            frame.next_task += 1;
+            match task {
+                Task::Stage(stage) => return Next::Shards(*stage, self.stages[*stage].route(frame, shards)),
+                Task::Pick(pick) => pick.run(frame),
+                Task::Derive { node, table, fields } => task::derive(frame, *node, *table, fields),
+                Task::Rejected(table) => self.list_rejected(frame, *table),
+            }
+        }
+        Next::Sinks
+    }
+}
