@@ -30,7 +30,11 @@ impl Engine {
         let Some(mut frame) = self.intake.next_frame()?.or_else(|| self.closing_frame()) else { return Ok(None) };
         let mut outputs = Vec::new();
         while let Next::Shards(stage, inputs) = self.plan.advance(&mut frame, outputs, self.shard_count) {
-            outputs = self.shards[stage].iter_mut().zip(inputs).filter_map(|(shard, input)| Some(shard.run(input?))).collect();
+            outputs = self.shards[stage]
+                .iter_mut()
+                .zip(inputs)
+                .filter_map(|(shard, input)| Some(shard.run(input?)))
+                .collect();
         }
         Ok(Some(frame))
     }

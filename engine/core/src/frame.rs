@@ -30,7 +30,13 @@ pub struct Frame {
 
 impl Frame {
     pub(crate) fn new(tables: usize, moment: Moment) -> Self {
-        Self { tables: vec![Table::default(); tables], moment, rejections: Vec::new(), tallies: Vec::new(), next_task: 0 }
+        Self {
+            tables: vec![Table::default(); tables],
+            moment,
+            rejections: Vec::new(),
+            tallies: Vec::new(),
+            next_task: 0,
+        }
     }
 
     /// The records that could not be used, in order.
@@ -39,10 +45,11 @@ impl Frame {
         &self.rejections
     }
 
-    /// Adds this frame's counts to `totals`, which has one for each of the plan's nodes.
-    pub fn add_tallies(&self, totals: &mut [Tally]) {
-        self.tallies.iter().for_each(|(node, tally)| totals[*node] += *tally);
-        self.rejections.iter().for_each(|rejection| totals[rejection.node].rejected += 1);
+    /// What this frame adds to the counts, each after its node. A node may appear many times.
+    pub fn into_tallies(mut self) -> Vec<(usize, Tally)> {
+        let rejected = |rejection: &Rejection| (rejection.node, Tally { rejected: 1, ..Tally::default() });
+        self.tallies.extend(self.rejections.iter().map(rejected));
+        self.tallies
     }
 
     pub(crate) fn reject(&mut self, node: usize, table: usize, row: usize, reason: &str) {
@@ -165,7 +172,8 @@ impl Rejection {
     pub(crate) fn new(step: u32, node: usize, ordinal: usize, origin: Option<Origin<'_>>, reason: &str) -> Self {
         let text = origin.map(|origin| {
             let bytes = origin.bytes();
-            String::from_utf8_lossy(if bytes.len() > crate::limits::RECORD_BYTES { &bytes[..1024] } else { bytes }).into()
+            String::from_utf8_lossy(if bytes.len() > crate::limits::RECORD_BYTES { &bytes[..1024] } else { bytes })
+                .into()
         });
         let place = origin.map(|origin| (origin.chunk.name.clone(), origin.line()));
         Self { step, ordinal, node, place, reason: reason.into(), text }

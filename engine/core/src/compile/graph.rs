@@ -54,9 +54,12 @@ pub(super) struct Graph<'a> {
 
 impl<'a> Graph<'a> {
     pub fn new(pipeline: &'a PipelineSettings, problems: &mut Problems) -> Self {
-        let sections = [(Role::Source, &pipeline.sources), (Role::Operator, &pipeline.operators), (Role::Sink, &pipeline.sinks)];
+        let sections =
+            [(Role::Source, &pipeline.sources), (Role::Operator, &pipeline.operators), (Role::Sink, &pipeline.sinks)];
         let mut entries = Vec::new();
-        for (role, name, settings) in sections.iter().flat_map(|(role, all)| all.iter().map(|(name, it)| (*role, name, it))) {
+        for (role, name, settings) in
+            sections.iter().flat_map(|(role, all)| all.iter().map(|(name, it)| (*role, name, it)))
+        {
             let mut refuse = |message: &str| problems.adopt(&[role.section(), name], Problems::of("", message));
             match settings.as_object() {
                 _ if entries.len() == NODES => {
@@ -65,7 +68,9 @@ impl<'a> Graph<'a> {
                 }
                 None => refuse(&format!("expected a table, such as `[{}.NAME]`", role.section())),
                 Some(_) if name.is_empty() || name.contains('.') => refuse("a name must not be empty or hold a dot"),
-                Some(_) if role != Role::Sink && name == REJECTED => refuse("`rejected` is the name of a port; choose another"),
+                Some(_) if role != Role::Sink && name == REJECTED => {
+                    refuse("`rejected` is the name of a port; choose another")
+                }
                 Some(_) if role == Role::Operator && pipeline.sources.contains_key(name) => {
                     refuse("a source has this name too; rename one");
                 }
@@ -89,7 +94,10 @@ impl<'a> Graph<'a> {
         let (name, port) = input.split_once('.').map_or((input, None), |(name, port)| (name, Some(port)));
         let Some(&node) = self.by_name.get(name) else {
             let known = self.entries.iter().filter(|entry| entry.role != Role::Sink).map(|entry| entry.name);
-            return Err(format!("no source or operator is called `{name}`; {}", suggest(name, known.chain([REJECTED]))));
+            return Err(format!(
+                "no source or operator is called `{name}`; {}",
+                suggest(name, known.chain([REJECTED]))
+            ));
         };
         let find = |port| {
             let unknown = || format!("there is no port `{port}`; {}", suggest(port, PORTS.map(Port::name)));
@@ -105,15 +113,21 @@ impl<'a> Graph<'a> {
         let links: Vec<Vec<Link>> = self.entries.iter().map(links_of).collect();
         let (mut order, mut placed) = (Vec::new(), vec![false; links.len()]);
         while order.len() < links.len() {
-            let unplaced = |link: &Link| if let Link::Node(input, _) = *link { Some(input).filter(|&it| !placed[it]) } else { None };
-            let waits_for = |node: usize| links[node].iter().find_map(unplaced).filter(|_| self.entries[node].role != Role::Source);
-            let rank = |&node: &usize| (self.entries[node].role as u8, waits_for(node).is_some(), links[node].contains(&Link::Rejected));
+            let unplaced = |link: &Link| {
+                if let Link::Node(input, _) = *link { Some(input).filter(|&it| !placed[it]) } else { None }
+            };
+            let waits_for =
+                |node: usize| links[node].iter().find_map(unplaced).filter(|_| self.entries[node].role != Role::Source);
+            let rank = |&node: &usize| {
+                (self.entries[node].role as u8, waits_for(node).is_some(), links[node].contains(&Link::Rejected))
+            };
             let Some(mut next) = (0..links.len()).filter(|&node| !placed[node]).min_by_key(rank) else { break };
             let mut trail = Vec::new();
             while let Some(input) = waits_for(next) {
                 trail.push(next);
                 if let Some(start) = trail.iter().position(|&node| node == input) {
-                    let names: Vec<&str> = [input].iter().chain(trail[start..].iter().rev()).map(|&it| self.entries[it].name).collect();
+                    let names: Vec<&str> =
+                        [input].iter().chain(trail[start..].iter().rev()).map(|&it| self.entries[it].name).collect();
                     let message = format!("these operators form a cycle: {}", names.join(" → "));
                     problems.adopt(&self.entries[next].path(), Problems::of("input", message));
                     break;

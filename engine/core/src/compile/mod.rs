@@ -50,7 +50,11 @@ pub enum Arrival {
 /// Compiles `pipeline`, whose operators are of the given `types`. `arrival` tells of each source by name.
 ///
 /// Sources and sinks may have further settings, which are left to their transports and formats.
-pub fn compile(pipeline: &Settings, types: &[OperatorType], arrival: &dyn Fn(&str) -> Arrival) -> Result<Plan, Problems> {
+pub fn compile(
+    pipeline: &Settings,
+    types: &[OperatorType],
+    arrival: &dyn Fn(&str) -> Arrival,
+) -> Result<Plan, Problems> {
     let (schema, mut problems) = (schemars::schema_for!(PipelineSettings), Problems::default());
     config::refuse_unknown(pipeline, &[&schema], &mut problems);
     let Some(pipeline) = problems.note(&[], config::read::<PipelineSettings>(pipeline, &schema)) else {
@@ -148,7 +152,9 @@ impl<'a> Compiler<'a> {
     fn input_streams(&mut self, node: usize) -> Vec<usize> {
         let (entry, mut found) = (&self.graph.entries[node], Vec::new());
         let inputs = entry.inputs();
-        if inputs.is_empty() && entry.settings.get("input").is_some_and(|input| input.as_array().is_some_and(Vec::is_empty)) {
+        if inputs.is_empty()
+            && entry.settings.get("input").is_some_and(|input| input.as_array().is_some_and(Vec::is_empty))
+        {
             self.refuse(node, "input", "the list is empty");
         }
         for input in &inputs {
@@ -164,7 +170,8 @@ impl<'a> Compiler<'a> {
         if streams.len() < inputs.len().max(1) {
             streams.push(self.unknown_stream());
         }
-        let paths = streams.iter().map(|&stream| self.tables[self.streams[stream].table].paths).fold(0, u64::saturating_add);
+        let paths =
+            streams.iter().map(|&stream| self.tables[self.streams[stream].table].paths).fold(0, u64::saturating_add);
         if paths > PATHS {
             self.refuse(node, "input", format!("one event would arrive here more than {PATHS} times"));
             return vec![self.unknown_stream()];
@@ -177,7 +184,8 @@ impl<'a> Compiler<'a> {
         let Link::Node(from, port) = link else { return Ok((None, Port::Events, self.rejected_stream(reader))) };
         let Some(ports) = self.ports.get(&from) else { return Ok((Some(from), Port::Events, self.unknown_stream())) };
         let name = self.graph.entries[from].name;
-        let listed = || ports.iter().map(|(port, _)| format!("`{name}.{}`", port.name())).collect::<Vec<_>>().join(", ");
+        let listed =
+            || ports.iter().map(|(port, _)| format!("`{name}.{}`", port.name())).collect::<Vec<_>>().join(", ");
         if port.is_none() && reader == Role::Sink && ports.len() > 1 {
             return Err(format!("`{name}` has several ports; name one of {}", listed()));
         }
@@ -226,7 +234,9 @@ impl<'a> Compiler<'a> {
                         values.extend(pick.columns.iter().map(|(_, parts)| &parts[part]).chain(&pick.keep));
                     }
                 }
-                Task::Derive { table: own, fields, .. } if *own == table => values.extend(fields.iter().map(|it| &it.1)),
+                Task::Derive { table: own, fields, .. } if *own == table => {
+                    values.extend(fields.iter().map(|it| &it.1))
+                }
                 _ => {}
             }
         }
@@ -245,7 +255,8 @@ impl<'a> Compiler<'a> {
                 let estimates = &operator.variants.declared()[0].estimates;
                 own.extend(operator.estimates.iter().map(|&(index, column)| (column, estimates[index].kind)));
             }
-            let reads = stage.operators.iter().flat_map(|operator| operator.reads()).chain(stage.has_time.then_some(TIME));
+            let reads =
+                stage.operators.iter().flat_map(|operator| operator.reads()).chain(stage.has_time.then_some(TIME));
             stage.imports = reads.filter(|read| own.iter().all(|(column, _)| column != read)).collect();
             stage.imports.sort_unstable();
             stage.imports.dedup();

@@ -30,7 +30,8 @@ pub(super) struct Common {
 impl Compiler<'_> {
     pub(super) fn operator(&mut self, node: usize, types: &[OperatorType]) {
         let (entry, common_schema) = (&self.graph.entries[node], schemars::schema_for!(OperatorSettings));
-        let settings = self.problems.note(&entry.path(), config::read::<OperatorSettings>(entry.settings, &common_schema));
+        let settings =
+            self.problems.note(&entry.path(), config::read::<OperatorSettings>(entry.settings, &common_schema));
         let settings = settings.unwrap_or_default();
         let inputs = self.input_streams(node);
         let stream = if let [only] = inputs[..] { only } else { self.pick(node, &inputs, None) };
@@ -69,7 +70,8 @@ impl Compiler<'_> {
     /// The text of each key field.
     pub(super) fn key_of(&mut self, common: &Common) -> Vec<Expr> {
         // An inherited key is blamed where it was written.
-        let is_inherited = |&source: &usize| common.settings.key.is_none() && self.sources[source].settings.key.0 == common.key;
+        let is_inherited =
+            |&source: &usize| common.settings.key.is_none() && self.sources[source].settings.key.0 == common.key;
         let owner = self.streams[common.stream].sources.iter().copied().find(is_inherited).unwrap_or(common.node);
         common.key.iter().map(|field| self.read_field(owner, "key", common.stream, field, Kind::Text)).collect()
     }
@@ -89,7 +91,9 @@ impl Compiler<'_> {
 
         let key = self.key_of(common);
         let declared: Vec<&Declared> = attempt.variants.iter().map(|(declared, _)| declared).collect();
-        let differs = |other: &&Declared| other.estimates != declared[0].estimates || other.inputs.len() != declared[0].inputs.len();
+        let differs = |other: &&Declared| {
+            other.estimates != declared[0].estimates || other.inputs.len() != declared[0].inputs.len()
+        };
         let odd_one = declared.iter().position(differs);
         if let (Some(variant), Some(_)) = (odd_one, &attempt.built) {
             let message = "an override must leave the operator with the same estimates and as many inputs";
@@ -141,7 +145,10 @@ impl Compiler<'_> {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.0 == b.0 && a.1.reads() == b.1.reads())
         };
         let suits = |(stage, &task): (&Stage, &usize)| {
-            stage.table == table && ready_after <= task + 1 && same(&stage.key, &key) && same(stage.only.as_slice(), only.as_slice())
+            stage.table == table
+                && ready_after <= task + 1
+                && same(&stage.key, &key)
+                && same(stage.only.as_slice(), only.as_slice())
         };
         let (has_time, timed_by) = (self.tables[table].has_time, self.tables[table].timed_by);
         let stage = self.stages.iter().zip(&self.stage_tasks).position(suits).unwrap_or_else(|| {
@@ -152,7 +159,8 @@ impl Compiler<'_> {
         });
 
         let paths = self.tables[table].paths;
-        let mut records = || RecordsPlan { table: self.add_table(has_time, timed_by, paths), is_read: false, columns: Vec::new() };
+        let mut records =
+            || RecordsPlan { table: self.add_table(has_time, timed_by, paths), is_read: false, columns: Vec::new() };
         let (decisions, summary) = (records(), records());
         let operators = &mut self.stages[stage].operators;
         operators.push(OperatorPlan {

@@ -43,7 +43,13 @@ impl Variants {
 
 impl Compiler<'_> {
     /// Merges each of `overrides` into the node's settings, of which `schema` declares its type's own.
-    pub(super) fn variants(&mut self, node: usize, overrides: &[Settings], key: &[String], schema: &Schema) -> Variants {
+    pub(super) fn variants(
+        &mut self,
+        node: usize,
+        overrides: &[Settings],
+        key: &[String],
+        schema: &Schema,
+    ) -> Variants {
         let mut base = self.graph.entries[node].settings.clone();
         base.shift_remove("overrides");
         let (mut settings, mut matcher) = (vec![base], Matcher::default());
@@ -53,10 +59,13 @@ impl Compiler<'_> {
             for (name, value) in row {
                 match (merged.get_mut(name), value) {
                     _ if !known.contains(&name.as_str()) => {
-                        let message = format!("an override cannot set `{name}`; {}", suggest(name, known.iter().copied()));
+                        let message =
+                            format!("an override cannot set `{name}`; {}", suggest(name, known.iter().copied()));
                         self.refuse(node, &format!("overrides.{index}.{name}"), message);
                     }
-                    (Some(Value::Object(labels)), Value::Object(more)) if name == "labels" => labels.extend(more.clone()),
+                    (Some(Value::Object(labels)), Value::Object(more)) if name == "labels" => {
+                        labels.extend(more.clone())
+                    }
                     _ => drop(merged.insert(name.clone(), value.clone())),
                 }
             }
@@ -94,7 +103,8 @@ impl Compiler<'_> {
 /// The patterns of an override, each after the index of its key field.
 fn patterns(row: &Settings, key: &[String]) -> Result<Vec<(usize, String)>, String> {
     let example = "such as `match = { host = \"db-*\" }`";
-    let table = row.get("match").and_then(Value::as_object).ok_or_else(|| format!("an override needs a table, {example}"))?;
+    let table =
+        row.get("match").and_then(Value::as_object).ok_or_else(|| format!("an override needs a table, {example}"))?;
     let pattern = |(field, pattern): (&String, &Value)| match find(field, key.iter().map(String::as_str)) {
         Found::At(index) => Ok((index, scalar_text(pattern).ok_or_else(|| format!("expected a pattern, {example}"))?)),
         _ => Err(format!("`{field}` is not one of the key fields; {}", suggest(field, key.iter().map(String::as_str)))),

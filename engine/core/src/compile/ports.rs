@@ -122,14 +122,20 @@ impl Compiler<'_> {
         fields.push(ready("time", Expr::column(TIME, Kind::Time)));
         fields.push(ready("operator", readings::constant(Kind::Text, &plan.name)));
         fields.extend(common.key.is_empty().then(|| ready("key", readings::constant(Kind::Json, "{}"))));
-        fields.extend(common.key.iter().enumerate().map(|(index, name)| text(&format!("key.{name}"), RecordField::Key(index))));
+        fields.extend(
+            common.key.iter().enumerate().map(|(index, name)| text(&format!("key.{name}"), RecordField::Key(index))),
+        );
         if is_decision {
             fields.extend([text("decision", RecordField::Decision), text("status", RecordField::Status)]);
         }
         let own_count = estimates.iter().position(|estimate| estimate.name == "count");
-        fields.push(("count".into(), Supply::Written(own_count.map_or(RecordField::Count, RecordField::Estimate), Kind::Number)));
+        fields.push((
+            "count".into(),
+            Supply::Written(own_count.map_or(RecordField::Count, RecordField::Estimate), Kind::Number),
+        ));
         fields.extend(is_decision.then(|| text("message", RecordField::Message)));
-        for (index, estimate) in estimates.iter().enumerate().filter(|(_, estimate)| is_decision || !estimate.is_score) {
+        for (index, estimate) in estimates.iter().enumerate().filter(|(_, estimate)| is_decision || !estimate.is_score)
+        {
             if fields.iter().all(|(name, _)| *name != estimate.name) {
                 fields.push((estimate.name.clone(), Supply::Written(RecordField::Estimate(index), estimate.kind)));
             }
@@ -137,7 +143,8 @@ impl Compiler<'_> {
         if is_decision {
             let labels = attachments.label_names.iter().enumerate();
             fields.extend(labels.map(|(index, name)| text(&format!("labels.{name}"), RecordField::Label(index))));
-            let included = |(index, name)| (format!("event.{name}"), Supply::Written(RecordField::Attachment(index), Kind::Json));
+            let included =
+                |(index, name)| (format!("event.{name}"), Supply::Written(RecordField::Attachment(index), Kind::Json));
             fields.extend(common.settings.include.0.iter().enumerate().map(included));
         }
         fields

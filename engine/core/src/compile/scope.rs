@@ -67,12 +67,28 @@ pub(super) struct Stream {
 pub(super) enum Layer {
     Source(usize),
     /// A stream, and the estimates of an operator by its stage and its place there.
-    Estimates { parent: usize, stage: usize, operator: usize },
-    Derived { parent: usize, name: String, value: Expr },
+    Estimates {
+        parent: usize,
+        stage: usize,
+        operator: usize,
+    },
+    Derived {
+        parent: usize,
+        name: String,
+        value: Expr,
+    },
     /// Rows of these streams, by this task.
-    Picked { parents: Vec<usize>, task: usize },
+    Picked {
+        parents: Vec<usize>,
+        task: usize,
+    },
     /// An operator's decisions or summaries, and how to get each field.
-    Records { stage: usize, operator: usize, port: Port, fields: Vec<(String, Supply)> },
+    Records {
+        stage: usize,
+        operator: usize,
+        port: Port,
+        fields: Vec<(String, Supply)>,
+    },
     Fixed(Vec<(String, Expr)>),
     /// The output of a faulty node: it has every field, so that one fault is reported once.
     Unknown,
@@ -95,11 +111,17 @@ struct Demand {
 
 impl Stream {
     pub fn kind_of(&self, name: &str) -> Option<Kind> {
-        let is_alias = |(alias, kind): &&(String, Kind)| alias == name || *kind == Kind::Time && loosely_equal(alias, name);
+        let is_alias =
+            |(alias, kind): &&(String, Kind)| alias == name || *kind == Kind::Time && loosely_equal(alias, name);
         match name {
             FILE_FIELD => Some(Kind::Text),
             TIME_FIELD => Some(Kind::Time),
-            _ => self.fields.iter().find(|(field, _)| field == name).or(self.aliases.iter().find(is_alias)).map(|it| it.1),
+            _ => self
+                .fields
+                .iter()
+                .find(|(field, _)| field == name)
+                .or(self.aliases.iter().find(is_alias))
+                .map(|it| it.1),
         }
     }
 }
@@ -118,7 +140,13 @@ impl Compiler<'_> {
     }
 
     /// A stream of nothing but these fields.
-    pub(super) fn add_plain_stream(&mut self, table: usize, key: Vec<String>, fields: Vec<(String, Kind)>, layer: Layer) -> usize {
+    pub(super) fn add_plain_stream(
+        &mut self,
+        table: usize,
+        key: Vec<String>,
+        fields: Vec<(String, Kind)>,
+        layer: Layer,
+    ) -> usize {
         let aliases = key.iter().map(|name| (name.clone(), Kind::Text)).collect();
         self.add_stream(Stream { table, key, fields, aliases, sources: Vec::new(), layer })
     }
@@ -156,9 +184,16 @@ impl Compiler<'_> {
     }
 
     /// The field `name` of each stream, in its natural kind. It is enough that one of them has it.
-    pub(super) fn field_of_any(&mut self, streams: &[usize], name: &str, setting: &[&str]) -> Result<Vec<Expr>, String> {
+    pub(super) fn field_of_any(
+        &mut self,
+        streams: &[usize],
+        name: &str,
+        setting: &[&str],
+    ) -> Result<Vec<Expr>, String> {
         let mut demand = Demand::default();
-        let mut value_in = |&stream: &usize| self.resolve(stream, name, self.streams[stream].kind_of(name).unwrap_or(Kind::Json), &mut demand);
+        let mut value_in = |&stream: &usize| {
+            self.resolve(stream, name, self.streams[stream].kind_of(name).unwrap_or(Kind::Json), &mut demand)
+        };
         let values = streams.iter().map(&mut value_in).collect();
         let values = null_where_absent(values, Kind::Json)?;
         self.add_need(name, demand, setting);
@@ -179,7 +214,13 @@ impl Compiler<'_> {
     }
 
     /// The SQL expression `text` over `stream`.
-    pub(super) fn expression(&mut self, stream: usize, text: &str, kind: Option<Kind>, setting: &[&str]) -> Result<Expr, String> {
+    pub(super) fn expression(
+        &mut self,
+        stream: usize,
+        text: &str,
+        kind: Option<Kind>,
+        setting: &[&str],
+    ) -> Result<Expr, String> {
         crate::expr::compile(text, kind, &mut Scope { compiler: self, stream, setting })
     }
 
@@ -192,7 +233,9 @@ impl Compiler<'_> {
                 _ if name == TIME_FIELD && self.tables[table].has_time => break Expr::column(TIME, Kind::Time),
                 _ if name == TIME_FIELD => return Err(format!("`{TIME_FIELD}`: {NEEDS_TIME}")),
                 Layer::Derived { name: own, value, .. } if own == name => break value.clone(),
-                &Layer::Estimates { stage, operator, .. } if below(name, &self.stages[stage].operators[operator].name).is_some() => {
+                &Layer::Estimates { stage, operator, .. }
+                    if below(name, &self.stages[stage].operators[operator].name).is_some() =>
+                {
                     break self.estimate(stage, operator, name)?;
                 }
                 Layer::Derived { parent, .. } | Layer::Estimates { parent, .. } => stream = *parent,
@@ -261,7 +304,8 @@ impl Compiler<'_> {
             demand.is_met = true;
             return Expr::column(TIME, Kind::Time).cast(kind, name);
         }
-        let sentinels = draft.sentinels.iter().find(|(field, _)| loosely_equal(field, name)).map(|(_, list)| list.clone());
+        let sentinels =
+            draft.sentinels.iter().find(|(field, _)| loosely_equal(field, name)).map(|(_, list)| list.clone());
         let read_as = match kind {
             Kind::Flag => Kind::Number,
             Kind::Time => Kind::Text,
@@ -304,7 +348,8 @@ impl Compiler<'_> {
     }
 
     fn record_field(&mut self, stream: usize, name: &str) -> Result<Expr, String> {
-        let Stream { table, layer: Layer::Records { stage, operator, port, fields }, .. } = &self.streams[stream] else {
+        let Stream { table, layer: Layer::Records { stage, operator, port, fields }, .. } = &self.streams[stream]
+        else {
             return Err(self.no_field(stream, name));
         };
         // A key field answers to its own name too, so that operators downstream inherit the key.

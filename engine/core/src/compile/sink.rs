@@ -30,7 +30,8 @@ impl Compiler<'_> {
         let is_read = |node| self.nodes.iter().any(|reader| reader.inputs.iter().any(|(from, _)| *from == Some(node)));
         let all_of = |wanted: Port| {
             let ports = (0..self.nodes.len()).filter_map(|node| Some((node, self.ports.get(&node)?)));
-            let streams = ports.filter_map(|(node, ports)| Some((node, ports.iter().find(|(port, _)| *port == wanted)?.1)));
+            let streams =
+                ports.filter_map(|(node, ports)| Some((node, ports.iter().find(|(port, _)| *port == wanted)?.1)));
             (wanted, streams.filter(|&(node, _)| wanted != Port::Events || !is_read(node)).collect::<Vec<_>>())
         };
         let choices = [Port::Decisions, Port::Summary, Port::Events].map(all_of);
@@ -62,8 +63,10 @@ impl Compiler<'_> {
         }
         let mut chosen: Vec<Vec<(String, Expr)>> = vec![Vec::new(); streams.len()];
         for name in select {
-            let below_it = |&stream: &usize| self.streams[stream].fields.iter().filter(|(field, _)| below(field, name).is_some());
-            let groups: Vec<Vec<(String, Kind)>> = streams.iter().map(|stream| below_it(stream).cloned().collect()).collect();
+            let below_it =
+                |&stream: &usize| self.streams[stream].fields.iter().filter(|(field, _)| below(field, name).is_some());
+            let groups: Vec<Vec<(String, Kind)>> =
+                streams.iter().map(|stream| below_it(stream).cloned().collect()).collect();
             let values = match groups.iter().all(Vec::is_empty) {
                 true => self.field_of_any(streams, name, &self.path(node, "select")),
                 false => Ok(Vec::new()),
@@ -73,7 +76,9 @@ impl Compiler<'_> {
                 Vec::new()
             });
             for (index, fields) in chosen.iter_mut().enumerate() {
-                let group = groups[index].iter().map(|(field, kind)| (field.clone(), self.field_if_present(streams[index], field, *kind)));
+                let group = groups[index]
+                    .iter()
+                    .map(|(field, kind)| (field.clone(), self.field_if_present(streams[index], field, *kind)));
                 for field in group.chain(values.get(index).map(|value| (name.clone(), value.clone()))) {
                     fields.extend(fields.iter().all(|(known, _)| *known != field.0).then_some(field));
                 }
@@ -81,7 +86,10 @@ impl Compiler<'_> {
         }
         let input = |(fields, &stream): (Vec<(String, Expr)>, &usize)| SinkInput {
             table: self.streams[stream].table,
-            layout: Arc::new(Layout::new(fields.iter().map(|(name, value)| (name.clone(), value.kind())).collect(), false)),
+            layout: Arc::new(Layout::new(
+                fields.iter().map(|(name, value)| (name.clone(), value.kind())).collect(),
+                false,
+            )),
             events: None,
             fields: fields.into_iter().map(|(_, value)| value).collect(),
         };

@@ -80,7 +80,8 @@ impl Compiler<'_> {
         }
 
         let aliases = time_field.into_iter().map(|field| (field, Kind::Time)).collect();
-        let stream = Stream { table, key, fields: Vec::new(), aliases, sources: vec![node], layer: Layer::Source(node) };
+        let stream =
+            Stream { table, key, fields: Vec::new(), aliases, sources: vec![node], layer: Layer::Source(node) };
         let stream = self.add_stream(stream);
         self.ports.extend(is_sound.then(|| (node, vec![(Port::Events, stream)])));
     }

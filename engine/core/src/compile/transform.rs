@@ -14,13 +14,19 @@ impl Compiler<'_> {
     pub(super) fn transform(&mut self, common: &Common, build: &dyn Fn(&Settings) -> Result<TransformSpec, Problems>) {
         let Common { node, ref variants, .. } = *common;
         let (built, none): (Vec<_>, _) = (variants.settings.iter().map(build).collect(), Problems::default());
-        let problems = variants.problems(&built.iter().map(|it| it.as_ref().err().unwrap_or(&none)).collect::<Vec<_>>());
+        let problems =
+            variants.problems(&built.iter().map(|it| it.as_ref().err().unwrap_or(&none)).collect::<Vec<_>>());
         self.problems.adopt(&self.graph.entries[node].path(), problems);
         let Ok(specs) = built.into_iter().collect::<Result<Vec<_>, _>>() else { return };
 
-        let shape = |spec: &TransformSpec| (spec.keep.is_some(), spec.fields.iter().map(|it| it.1.clone()).collect::<Vec<_>>());
+        let shape =
+            |spec: &TransformSpec| (spec.keep.is_some(), spec.fields.iter().map(|it| it.1.clone()).collect::<Vec<_>>());
         if let Some(variant) = specs.iter().position(|spec| shape(spec) != shape(&specs[0])) {
-            return self.refuse(node, &format!("overrides.{}", variant - 1), "an override must give the same fields, in the same order");
+            return self.refuse(
+                node,
+                &format!("overrides.{}", variant - 1),
+                "an override must give the same fields, in the same order",
+            );
         }
         let key = if specs.len() > 1 { self.key_of(common) } else { Vec::new() };
         let mut stream = self.derive(common, &key, &specs);
@@ -30,7 +36,8 @@ impl Compiler<'_> {
                 compiler.read_sql(node, &variants.setting(variant, setting), stream, text, Some(Kind::Flag))
             });
             if let Some(only) = common.only.clone() {
-                keep = readings::only_where(only, keep, Expr::new(Kind::Flag, [], |batch| vec![1.0; batch.rows()].into()));
+                keep =
+                    readings::only_where(only, keep, Expr::new(Kind::Flag, [], |batch| vec![1.0; batch.rows()].into()));
             }
             stream = self.pick(node, &[stream], Some(keep));
         }

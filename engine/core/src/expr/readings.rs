@@ -27,7 +27,11 @@ pub(crate) fn category(text: Expr, field: &str, names: &[String]) -> Expr {
             None if is_missing(text) => Ok(f64::NAN),
             None => {
                 let more = if names.len() > 12 { ", …" } else { "" };
-                Err(format!("`{field}` is {}, which is none of: {}{more}", quote(text), names[..names.len().min(12)].join(", ")))
+                Err(format!(
+                    "`{field}` is {}, which is none of: {}{more}",
+                    quote(text),
+                    names[..names.len().min(12)].join(", ")
+                ))
             }
         }
     };
@@ -42,11 +46,14 @@ pub(crate) fn without_sentinels(value: Expr, text: Option<Expr>, sentinels: &[St
         let column = value.evaluate(batch);
         let texts = text.as_ref().map_or_else(|| column.clone(), |text| text.evaluate(batch));
         let is_listed = |text: &str| {
-            sentinels.iter().any(|sentinel| sentinel == text.trim()) || parse_number(text).is_some_and(|x| numbers.contains(&x))
+            sentinels.iter().any(|sentinel| sentinel == text.trim())
+                || parse_number(text).is_some_and(|x| numbers.contains(&x))
         };
-        let is_sentinel =
-            |row| column.numbers().get(row).is_some_and(|x| numbers.contains(x)) || texts.text(row).is_some_and(is_listed);
-        let picks: Vec<_> = (0..column.len()).map(|row| if is_sentinel(row) { (1, 0) } else { (0, row as u32) }).collect();
+        let is_sentinel = |row| {
+            column.numbers().get(row).is_some_and(|x| numbers.contains(x)) || texts.text(row).is_some_and(is_listed)
+        };
+        let picks: Vec<_> =
+            (0..column.len()).map(|row| if is_sentinel(row) { (1, 0) } else { (0, row as u32) }).collect();
         Column::interleave(&[&column, &Column::nulls(value.kind(), 1)], &picks)
     })
 }
@@ -81,7 +88,8 @@ pub(crate) fn only_where(condition: Expr, value: Expr, otherwise: Expr) -> Expr 
         let holds = condition.evaluate(batch);
         let pick = |(&holds, row): (&f64, u32)| (u32::from(holds != 1.0), row);
         let picks: Vec<_> = holds.numbers().iter().zip(0..).map(pick).collect();
-        Column::interleave(&[&value.evaluate(batch), &otherwise.evaluate(batch)], &picks).with_faults(holds.faulty_rows())
+        Column::interleave(&[&value.evaluate(batch), &otherwise.evaluate(batch)], &picks)
+            .with_faults(holds.faulty_rows())
     })
 }
 

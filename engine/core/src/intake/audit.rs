@@ -32,7 +32,8 @@ struct Seen {
 
 impl Audit {
     pub fn new(plan: &Plan) -> Self {
-        let unseen = |source: &crate::plan::SourcePlan| Seen { present: vec![false; source.columns.len()], ..Seen::default() };
+        let unseen =
+            |source: &crate::plan::SourcePlan| Seen { present: vec![false; source.columns.len()], ..Seen::default() };
         Self { sources: plan.sources.iter().map(unseen).collect(), clock: Time::NONE, events: 0, stragglers: 0 }
     }
 
@@ -74,7 +75,8 @@ impl Audit {
             // An input without a single record has no fields to get wrong.
             if !names.is_empty() && candidates.iter().all(lacks) {
                 let more = if names.len() > LISTED_NAMES { ", …" } else { "" };
-                let listed: Vec<_> = names.iter().take(LISTED_NAMES).map(|name| name.escape_debug().to_string()).collect();
+                let listed: Vec<_> =
+                    names.iter().take(LISTED_NAMES).map(|name| name.escape_debug().to_string()).collect();
                 let message = format!("the input has no field `{field}`; it has: {}{more}", listed.join(", "));
                 problems.push(Problem { path: setting.clone(), message });
             }
@@ -97,7 +99,8 @@ impl Audit {
         if self.stragglers < REBASE_AFTER.into() || self.stragglers * 100 <= self.events {
             return Ok(());
         }
-        let place = piece.batch.column(ORIGIN).origin(row).map(|origin| format!("{}:{}: ", origin.chunk.name, origin.line()));
+        let place =
+            piece.batch.column(ORIGIN).origin(row).map(|origin| format!("{}:{}: ", origin.chunk.name, origin.line()));
         let [time, clock] = [time, self.clock].map(|time| piece.batch.column(TIME).time_form().show(time));
         Err(format!(
             "{}the input is too far out of time order for this pipeline's timers: {time} comes after {clock}, and they \

@@ -21,7 +21,8 @@ impl Intake {
     pub fn closing<'a>(&self, node: usize, shards: impl Fn(usize) -> Vec<&'a Shard>) -> Option<(usize, Closing)> {
         let stages = self.plan.stages.iter().enumerate();
         let operators = stages.flat_map(|(index, stage)| stage.operators.iter().map(move |operator| (index, operator)));
-        let is_next = |(_, it): &(usize, &crate::keyed::OperatorPlan)| it.node > node && (it.uses_timers || it.summary.is_read);
+        let is_next =
+            |(_, it): &(usize, &crate::keyed::OperatorPlan)| it.node > node && (it.uses_timers || it.summary.is_read);
         let (stage, operator) = operators.filter(is_next).min_by_key(|(_, operator)| operator.node)?;
 
         let mut cues = VecDeque::from_iter(operator.uses_timers.then_some(Cue::Flush(operator.node)));

@@ -86,15 +86,11 @@ impl Intake {
             self.pass_on_live(source);
         }
         // Events that `lateness` may yet release must not find the clock ahead of them.
-        let reached = self.queues.iter().filter_map(|queue| Some(queue.latest.known()?.after(all_idle).before(queue.lateness())));
-        if let Some(now) = reached.max().filter(|now| *now > self.clock && self.plan.watches_clock) {
+        let reached =
+            self.queues.iter().filter_map(|queue| Some(queue.latest.known()?.after(all_idle).before(queue.lateness())));
+        if let Some(now) = reached.max().filter(|now| *now > self.clock && self.plan.has_timers) {
             self.live.push_back(Live::Tick(now));
         }
-    }
-
-    /// Whether [`Intake::tick`] can have any effect.
-    pub fn wants_ticks(&self) -> bool {
-        self.plan.has_timers || self.queues.iter().any(|queue| queue.lateness().0 > 0)
     }
 
     /// Notes that `source` has ended, and releases all that it holds.
@@ -116,14 +112,20 @@ impl Intake {
         !queue.has_ended && if self.plan.sources[source].is_live { self.live.is_empty() } else { queue.is_empty() }
     }
 
+    /// Whether it holds anything that may go into a frame without further input.
+    pub fn has_more(&self) -> bool {
+        !(self.live.is_empty() && self.repeats.is_empty() && self.queues.iter().all(Queue::is_empty))
+    }
+
     /// Whether every source has ended and every step has gone into a frame.
     pub fn is_drained(&self) -> bool {
-        self.live.is_empty() && self.repeats.is_empty() && self.queues.iter().all(|queue| queue.has_ended && queue.is_empty())
+        !self.has_more() && self.queues.iter().all(|queue| queue.has_ended)
     }
 
     /// The next frame, if the input so far settles one. An error ends the run.
     pub fn next_frame(&mut self) -> Result<Option<Frame>, String> {
-        let whole = self.queues.iter_mut().enumerate().find_map(|(source, queue)| Some((source, queue.whole.pop_front()?)));
+        let whole =
+            self.queues.iter_mut().enumerate().find_map(|(source, queue)| Some((source, queue.whole.pop_front()?)));
         let items = if whole.is_none() { self.merge_finite() } else { Vec::new() };
         let frame = match whole {
             Some((source, piece)) => self.frame_of_piece(source, piece)?,
@@ -148,8 +150,11 @@ impl Intake {
             let finite = self.queues.iter().enumerate().filter(|(source, _)| !self.plan.sources[*source].is_live);
             let heads = finite.filter(|(_, queue)| !(queue.has_ended && queue.ready.is_empty()));
             // A source with nothing ready sorts first, and so stops the merge.
-            let first = heads.min_by_key(|(_, queue)| queue.ready.front().map(|item| item.time)).map(|(source, _)| source);
-            let Some(item) = first.and_then(|source| Some((source, self.queues[source].ready.pop_front()?))) else { break };
+            let first =
+                heads.min_by_key(|(_, queue)| queue.ready.front().map(|item| item.time)).map(|(source, _)| source);
+            let Some(item) = first.and_then(|source| Some((source, self.queues[source].ready.pop_front()?))) else {
+                break;
+            };
             items.push(item);
         }
         items
@@ -175,7 +180,10 @@ impl Intake {
         }
         let (first_step, time_forms) = (self.next_step, self.time_forms.clone());
         self.next_step += steps;
-        Frame::new(self.plan.tables, Moment { first_step, clock_before: self.clock, clock: Arc::default(), time_forms, cue })
+        Frame::new(
+            self.plan.tables,
+            Moment { first_step, clock_before: self.clock, clock: Arc::default(), time_forms, cue },
+        )
     }
 
     fn frame_of_piece(&mut self, source: usize, piece: Piece) -> Result<Frame, String> {

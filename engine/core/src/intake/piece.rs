@@ -21,17 +21,22 @@ pub struct Piece {
 
 impl Piece {
     /// The piece that `chunk` decoded to. `arrival` is when it came, which only a live source heeds.
-    pub fn new(plan: &SourcePlan, chunk: Chunk, decoded: Decoded, arrival: Time) -> Self {
+    pub fn new(plan: &SourcePlan, chunk: Arc<Chunk>, decoded: Decoded, arrival: Time) -> Self {
         let Decoded { spans, columns, whole, present, mut refused } = decoded;
-        let (mut batch, chunk) = (Batch::new(spans.len()), Arc::new(chunk));
-        plan.columns.iter().zip(columns).chain(plan.whole.iter().zip(whole)).for_each(|(&id, column)| batch.set(id, column));
+        let mut batch = Batch::new(spans.len());
+        plan.columns
+            .iter()
+            .zip(columns)
+            .chain(plan.whole.iter().zip(whole))
+            .for_each(|(&id, column)| batch.set(id, column));
         if plan.is_live && plan.time_field.is_none() {
             batch.set(TIME, Column::of_times(vec![arrival.0; spans.len()], TimeForm::Text));
         }
 
         let limit = if plan.is_live { arrival.after(plan.max_ahead) } else { Time(i64::MAX) };
         let (earliest, mut latest) = range_of(batch.get(TIME));
-        let untimely = if earliest == Time::NONE || latest > limit { untimely(plan, &batch, limit) } else { Vec::new() };
+        let untimely =
+            if earliest == Time::NONE || latest > limit { untimely(plan, &batch, limit) } else { Vec::new() };
         refused.extend(untimely.iter().map(|(row, reason)| (spans[*row as usize], reason.clone())));
         refused.sort_by_key(|(span, _)| span.start);
 
@@ -51,7 +56,7 @@ impl Piece {
     }
 
     /// A chunk that is one unusable record.
-    pub fn refusal(plan: &SourcePlan, chunk: Chunk, reason: String) -> Self {
+    pub fn refusal(plan: &SourcePlan, chunk: Arc<Chunk>, reason: String) -> Self {
         let span = Span { start: 0, end: chunk.bytes.trim_ascii_end().len() as u32 };
         Self::new(plan, chunk, Decoded { refused: vec![(span, reason)], ..Decoded::default() }, Time(0))
     }
@@ -84,7 +89,10 @@ fn untimely(plan: &SourcePlan, batch: &Batch, limit: Time) -> Vec<(u32, String)>
         None if Time(nanos) == Time::NONE => Some(format!("the time field `{field}` has no value")),
         None => (Time(nanos) > limit).then(|| {
             let time = TimeForm::Text.show(Time(nanos));
-            format!("its time, {time}, is more than {} ahead of its arrival; see `max_ahead` and `time_zone`", plan.max_ahead)
+            format!(
+                "its time, {time}, is more than {} ahead of its arrival; see `max_ahead` and `time_zone`",
+                plan.max_ahead
+            )
         }),
     };
     times.times().iter().enumerate().filter_map(|row| Some((row.0 as u32, reason(row)?))).collect()

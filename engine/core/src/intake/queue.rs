@@ -41,7 +41,11 @@ pub(super) struct Queue {
 enum Hold {
     Nothing,
     /// Everything so far, while no event has been later than the one before.
-    Descending { items: Vec<Item>, last: Time, steps_back: usize },
+    Descending {
+        items: Vec<Item>,
+        last: Time,
+        steps_back: usize,
+    },
     Within(Window),
     All(Vec<Item>),
 }

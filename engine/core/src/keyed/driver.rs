@@ -316,7 +316,8 @@ impl<O: Operator> Pass<'_, O> {
             let ((operator, spec), entry) = (&self.variants[clerk.notes.variant(slot)], &mut self.entries[slot]);
             (clerk.cx.time, clerk.cx.previous) = (due, entry.last);
             operator.wake(&mut entry.state, &mut clerk.cx);
-            let estimate = |index, writer: &mut Writer| write_estimate((operator, spec), index, &entry.state, None, writer);
+            let estimate =
+                |index, writer: &mut Writer| write_estimate((operator, spec), index, &entry.state, None, writer);
             let held = clerk.notes.held.remove(&slot).unwrap_or_default();
             let cause = Cause::Timer(due, self.scene.keys.first_seen()[slot]);
             clerk.record_decisions((step, cause), slot, entry.count, &held, &estimate);
@@ -333,7 +334,8 @@ impl<O: Operator> Pass<'_, O> {
             let ((operator, spec), entry) = (&self.variants[self.clerk.notes.variant(slot)], &self.entries[slot]);
             let cause = Cause::Timer(time, keys.first_seen()[slot]);
             let record = Record { step, cause, time, key: keys.key(slot), count: entry.count, decision: None };
-            let estimate = |index, writer: &mut Writer| write_estimate((operator, spec), index, &entry.state, None, writer);
+            let estimate =
+                |index, writer: &mut Writer| write_estimate((operator, spec), index, &entry.state, None, writer);
             self.summary.push(&plan.summary, &record, estimate);
         }
     }
@@ -440,11 +442,13 @@ impl Clerk<'_> {
         for decision in self.cx.decisions.drain(..) {
             let numbers = &mut self.notes.decisions;
             numbers.resize(numbers.len().max(slot + 1), 0);
-            let decided = Decided { decision: &decision, operator: &plan.name, number: numbers[slot], labels, attachments };
+            let decided =
+                Decided { decision: &decision, operator: &plan.name, number: numbers[slot], labels, attachments };
             numbers[slot] += 1;
             self.outcome.tally.decisions += 1;
             if plan.decisions.is_read {
-                let record = Record { step, cause, time: self.cx.time, key: keys.key(slot), count, decision: Some(decided) };
+                let record =
+                    Record { step, cause, time: self.cx.time, key: keys.key(slot), count, decision: Some(decided) };
                 self.decisions.push(&plan.decisions, &record, estimate);
             }
         }

@@ -66,7 +66,11 @@ impl Cell {
 
     #[inline]
     fn hash(&self, arena: &[u8], hasher: &RandomState) -> u64 {
-        if self.is_spilled() { hash_long(self.bytes(arena), hasher) } else { hasher.hash_one(u128::from_le_bytes(self.0)) }
+        if self.is_spilled() {
+            hash_long(self.bytes(arena), hasher)
+        } else {
+            hasher.hash_one(u128::from_le_bytes(self.0))
+        }
     }
 }
 
@@ -148,10 +152,12 @@ impl KeyTable {
     pub fn resolve(&mut self, probes: &Probes, position: impl Fn(u32) -> Position) -> Vec<u32> {
         const ABSENT: u32 = u32::MAX;
         // Look-ups alone first: with no writes between them, their cache misses overlap.
-        let mut slots: Vec<u32> = probes.cells.iter().map(|cell| self.find(cell, &probes.arena).unwrap_or(ABSENT)).collect();
+        let mut slots: Vec<u32> =
+            probes.cells.iter().map(|cell| self.find(cell, &probes.arena).unwrap_or(ABSENT)).collect();
         for ((slot, cell), &row) in slots.iter_mut().zip(&probes.cells).zip(&probes.rows) {
             if *slot == ABSENT {
-                *slot = self.find(cell, &probes.arena).unwrap_or_else(|| self.insert(cell, &probes.arena, position(row)));
+                *slot =
+                    self.find(cell, &probes.arena).unwrap_or_else(|| self.insert(cell, &probes.arena, position(row)));
             }
         }
         slots

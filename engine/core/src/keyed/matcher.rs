@@ -18,7 +18,9 @@ impl Matcher {
     pub fn add(&mut self, patterns: &[(usize, String)]) {
         let rule = self.rules.len();
         self.rules.push(patterns.iter().map(|(field, pattern)| (*field, WildMatch::new(pattern))).collect());
-        let rivals = |(field, text): &&(usize, String)| self.exact.get(*field).and_then(|rules| rules.get(text)).map_or(0, Vec::len);
+        let rivals = |(field, text): &&(usize, String)| {
+            self.exact.get(*field).and_then(|rules| rules.get(text)).map_or(0, Vec::len)
+        };
         match patterns.iter().filter(|(_, pattern)| !pattern.contains(['*', '?'])).min_by_key(rivals) {
             Some((field, text)) => {
                 self.exact.resize_with(self.exact.len().max(field + 1), HashMap::new);

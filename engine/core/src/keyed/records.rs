@@ -167,7 +167,10 @@ impl RecordsWriter {
         let rows = self.order.len();
         (rows > 0).then(|| {
             let mut batch = Batch::new(rows);
-            self.columns.into_iter().zip(&plan.columns).for_each(|(column, (id, ..))| batch.set(*id, column.finish(rows)));
+            self.columns
+                .into_iter()
+                .zip(&plan.columns)
+                .for_each(|(column, (id, ..))| batch.set(*id, column.finish(rows)));
             batch.set(TIME, Column::of_times(self.times, form));
             Records { order: self.order, batch }
         })

@@ -64,7 +64,13 @@ impl OperatorPlan {
 
 impl Stage {
     /// A stage without operators. Its imports, exports and grace are known once all nodes are.
-    pub fn new(table: usize, key: Vec<(String, Expr)>, only: Option<(String, Expr)>, has_time: bool, timed_by: usize) -> Self {
+    pub fn new(
+        table: usize,
+        key: Vec<(String, Expr)>,
+        only: Option<(String, Expr)>,
+        has_time: bool,
+        timed_by: usize,
+    ) -> Self {
         let (operators, imports, exports, hasher) = Default::default();
         Self { table, key, only, operators, imports, exports, has_time, timed_by, grace: Duration(0), hasher }
     }
@@ -104,7 +110,8 @@ impl Stage {
         let batch = &frame.tables[self.table].batch;
         let key: Vec<Column> = self.key.iter().map(|(_, text)| text.evaluate(batch)).collect();
         let only = self.only.as_ref().map(|(_, condition)| condition.evaluate(batch));
-        let mut unusable: Vec<_> = only.iter().flat_map(Column::faulty_rows).map(|(row, why)| (row, why.into())).collect();
+        let mut unusable: Vec<_> =
+            only.iter().flat_map(Column::faulty_rows).map(|(row, why)| (row, why.into())).collect();
 
         let mut joined = Vec::new();
         let mut deal_any = |dealer: &mut Dealer<'_>, row| match self.join(&key, row, &mut joined) {
@@ -135,7 +142,9 @@ impl Stage {
         joined.clear();
         for (column, (name, _)) in key.iter().zip(&self.key) {
             let Some(text) = column.text(row).filter(|text| !text.is_empty()) else {
-                return Err(column.fault(row).map_or_else(|| format!("the key field `{name}` has no value"), String::from));
+                return Err(column
+                    .fault(row)
+                    .map_or_else(|| format!("the key field `{name}` has no value"), String::from));
             };
             joined.extend_from_slice(text.as_bytes());
             joined.push(SEPARATOR);

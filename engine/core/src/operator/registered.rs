@@ -100,6 +100,10 @@ pub(super) fn build<O: Operator>(
     }
     let inputs = spec.declared.inputs.len();
     let fits = operator.is_none() || O::Reading::WIDTH.is_none_or(|width| width == inputs);
-    problems.require(fits, "", format!("this type of operator declares {inputs} inputs, which its `Reading` cannot hold"));
+    problems.require(
+        fits,
+        "",
+        format!("this type of operator declares {inputs} inputs, which its `Reading` cannot hold"),
+    );
     (operator, spec)
 }

@@ -7,8 +7,8 @@ mod task;
 use std::sync::Arc;
 
 pub(crate) use rejected::REJECTED_FIELDS;
-pub use sink::SinkPlan;
 pub(crate) use sink::SinkInput;
+pub use sink::SinkPlan;
 pub(crate) use task::{Pick, Task};
 
 use crate::batch::ColumnId;
@@ -92,10 +92,6 @@ impl SourcePlan {
     pub fn awaits_first_time(&self) -> bool {
         self.time_field.is_some() && self.request.time.form().is_none()
     }
-
-    pub(crate) fn has_time(&self) -> bool {
-        self.time_field.is_some() || self.is_live
-    }
 }
 
 /// The order in which a source's events are released.
@@ -139,6 +135,11 @@ impl Plan {
     /// The sinks, in the order of the last nodes.
     pub fn sinks(&self) -> &[SinkPlan] {
         &self.sinks
+    }
+
+    /// Whether time passing without events can have any effect.
+    pub fn wants_ticks(&self) -> bool {
+        self.has_timers || self.sources.iter().any(|source| matches!(source.order, Order::Within(_)))
     }
 
     /// Fresh state for each stage, split by key into at most `shards` parts.

@@ -10,7 +10,11 @@ use crate::frame::{Frame, Table, Tally, in_step_order};
 pub(crate) enum Task {
     Stage(usize),
     Pick(Pick),
-    Derive { node: usize, table: usize, fields: Vec<(ColumnId, Expr)> },
+    Derive {
+        node: usize,
+        table: usize,
+        fields: Vec<(ColumnId, Expr)>,
+    },
     /// Lists the rejections so far in this table.
     Rejected(usize),
 }
