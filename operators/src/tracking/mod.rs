@@ -1,1 +1,45 @@
-//! State estimation.
+//! State estimation: the `kalman` operator.
+//!
+//! A [`Tracker`] decides what to make of each reading (outliers, the gate, re-acquiring) and knows no
+//! algebra. A `Model` does the algebra and makes no decisions. The built-in models are a row of
+//! independent `Axis` filters, one a value; `custom` is one dense filter in UD form.
+//!
+//! Kalman, "A new approach to linear filtering and prediction problems" (1960); Bierman,
+//! *Factorization Methods for Discrete Sequential Estimation* (1977).
+
+mod any;
+mod axes;
+mod check;
+mod chi_square;
+mod config;
+mod custom;
+mod estimates;
+mod level;
+mod model;
+mod tracker;
+mod ud;
+mod velocity;
+
+pub use config::Config;
+pub use tracker::Tracker;
+
+/// The `kalman` operator, for any settings.
+///
+/// ```
+/// use deciban_core::operator::Estimator;
+/// use deciban_operators::tracking::Kalman;
+/// use serde_json::json;
+///
+/// let mut filter = Estimator::<Kalman>::new(json!({ "value": "t", "measurement_sd": 1, "process_sd": 0 }))?;
+/// filter.update(&[20.0])?;
+/// filter.update(&[22.0])?;
+/// assert_eq!(filter.estimate("estimate"), Some(21.0));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub type Kalman = Tracker<any::AnyModel>;
+
+/// [`Kalman`] for the `level` model and exactly `N` values: the same results, smaller and faster.
+pub type LevelKalman<const N: usize> = Tracker<axes::FixedAxes<level::Level, N>>;
+
+/// [`Kalman`] for the `velocity` model and exactly `N` values: the same results, smaller and faster.
+pub type VelocityKalman<const N: usize> = Tracker<axes::FixedAxes<velocity::Velocity, N>>;

@@ -1,0 +1,153 @@
+//! Models in which each value is a small filter of its own.
+
+use std::marker::PhantomData;
+
+use deciban_core::operator::Reject;
+use deciban_core::problem::Problems;
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::check;
+use super::config::{Config, ModelName};
+use super::model::{Model, Normal, Quantity, Residual, Score, overflow};
+
+/// The variances that govern one axis.
+#[derive(Clone, Copy)]
+pub struct Noise {
+    /// Of a reading's error.
+    pub measurement: f64,
+    /// Added in a second, or in an event if there is no time.
+    pub process: f64,
+    /// Of the velocity at the first reading, if anything is assumed.
+    pub initial_velocity: Option<f64>,
+}
+
+/// What is known of one value, and how that changes.
+pub trait Axis: Copy + PartialEq + Send + Sync + 'static {
+    /// The model that it implements.
+    const MODEL: ModelName;
+
+    /// Knows nothing, however long it waits.
+    const UNSEEN: Self;
+
+    /// The same axis `gap` seconds later.
+    fn predict(self, noise: &Noise, gap: f64) -> Self;
+
+    /// Learns from `value`, and gives its residual if there was a prediction.
+    fn correct(&mut self, noise: &Noise, value: f64) -> Option<Residual>;
+
+    /// The sum of its numbers, which is finite only if they all are.
+    fn checksum(&self) -> f64;
+
+    fn value(&self) -> Option<Normal>;
+
+    fn velocity(&self) -> Option<Normal> {
+        None
+    }
+}
+
+/// [`Model::step`] for up to `N` axes.
+#[inline(always)]
+pub fn step<A: Axis, const N: usize>(
+    noises: &[Noise],
+    axes: &mut [A],
+    gap: f64,
+    reading: &[f64],
+    gate: f64,
+) -> Result<Score<[Residual; N]>, Reject> {
+    let count = N.min(noises.len()).min(axes.len()).min(reading.len());
+    let mut next = [A::UNSEEN; N];
+    let mut score = Score { nis: 0.0, residuals: [Residual::NONE; N] };
+    for index in 0..count {
+        next[index] = axes[index].predict(&noises[index], gap);
+        if !reading[index].is_nan()
+            && let Some(residual) = next[index].correct(&noises[index], reading[index])
+        {
+            score.nis += residual.error * residual.error * residual.precision;
+            score.residuals[index] = residual;
+        }
+    }
+    if score.nis > gate {
+        std::hint::cold_path();
+        for index in 0..count {
+            next[index] = axes[index].predict(&noises[index], gap);
+        }
+    }
+    if !next[..count].iter().map(A::checksum).sum::<f64>().is_finite() {
+        return Err(overflow());
+    }
+    axes[..count].copy_from_slice(&next[..count]);
+    Ok(score)
+}
+
+/// [`Model::restart`], given unseen axes.
+pub fn restart<A: Axis, B: AsMut<[A]>>(noises: &[Noise], mut axes: B, reading: &[f64]) -> B {
+    for ((axis, noise), value) in axes.as_mut().iter_mut().zip(noises).zip(reading) {
+        if !value.is_nan() {
+            // The assumed velocity may be the very thing that lost the track.
+            axis.correct(&Noise { initial_velocity: None, ..*noise }, *value);
+        }
+    }
+    axes
+}
+
+/// [`Model::adopt`].
+pub fn adopt<A: Axis>(track: &mut [A], candidate: &[A]) {
+    for (old, new) in track.iter_mut().zip(candidate).filter(|(_, new)| **new != A::UNSEEN) {
+        *old = *new;
+    }
+}
+
+/// [`Model::read`].
+#[inline]
+pub fn read<A: Axis>(axes: &[A], quantity: Quantity) -> Option<Normal> {
+    match quantity {
+        Quantity::Value(index) => axes.get(index)?.value(),
+        Quantity::Velocity(index) => axes.get(index)?.velocity(),
+        Quantity::State(_) => None,
+    }
+}
+
+/// Exactly `N` axes, held inline.
+pub struct FixedAxes<A, const N: usize> {
+    noises: [Noise; N],
+    axis: PhantomData<A>,
+}
+
+impl<A: Axis, const N: usize> Model for FixedAxes<A, N>
+where
+    [A; N]: Serialize + DeserializeOwned,
+{
+    type Reading = [f64; N];
+    type Belief = [A; N];
+    type Residuals = [Residual; N];
+
+    fn build(config: &Config, problems: &mut Problems) -> Option<Self> {
+        let model = A::MODEL.name();
+        problems.require(config.model == A::MODEL, "model", format!("must be \"{model}\" for this form of filter"));
+        problems.require(config.value.names().len() == N, "value", format!("must list {N} for this form of filter"));
+        Some(Self { noises: check::noises(config, problems)?.try_into().ok()?, axis: PhantomData })
+    }
+
+    fn start(&self) -> [A; N] {
+        [A::UNSEEN; N]
+    }
+
+    #[inline(always)]
+    fn step(&self, axes: &mut [A; N], gap: f64, reading: &[f64], gate: f64) -> Result<Score<[Residual; N]>, Reject> {
+        step(&self.noises, axes, gap, reading, gate)
+    }
+
+    fn restart(&self, _: &[A; N], reading: &[f64]) -> Option<[A; N]> {
+        Some(restart(&self.noises, self.start(), reading))
+    }
+
+    fn adopt(&self, track: &mut [A; N], candidate: [A; N]) {
+        adopt(track, &candidate);
+    }
+
+    #[inline]
+    fn read(&self, axes: &[A; N], quantity: Quantity) -> Option<Normal> {
+        read(axes, quantity)
+    }
+}

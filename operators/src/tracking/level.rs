@@ -1,0 +1,54 @@
+//! A level that takes a random walk.
+
+use serde::{Deserialize, Serialize};
+
+use super::axes::{Axis, Noise};
+use super::config::ModelName;
+use super::model::{Normal, Residual};
+
+/// What is known of a level.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Level {
+    mean: f64,
+    /// Positive from the first reading on.
+    variance: f64,
+}
+
+impl Level {
+    #[inline]
+    fn is_seen(&self) -> bool {
+        self.variance > 0.0
+    }
+}
+
+impl Axis for Level {
+    const MODEL: ModelName = ModelName::Level;
+    const UNSEEN: Self = Self { mean: 0.0, variance: 0.0 };
+
+    #[inline]
+    fn predict(self, noise: &Noise, gap: f64) -> Self {
+        if self.is_seen() { Self { variance: self.variance + noise.process * gap, ..self } } else { self }
+    }
+
+    #[inline]
+    fn correct(&mut self, noise: &Noise, value: f64) -> Option<Residual> {
+        if !self.is_seen() {
+            *self = Self { mean: value, variance: noise.measurement };
+            return None;
+        }
+        let (error, precision) = (value - self.mean, 1.0 / (self.variance + noise.measurement));
+        let gain = self.variance * precision;
+        *self = Self { mean: self.mean + gain * error, variance: gain * noise.measurement };
+        Some(Residual::independent(error, precision))
+    }
+
+    #[inline]
+    fn checksum(&self) -> f64 {
+        self.mean + self.variance
+    }
+
+    #[inline]
+    fn value(&self) -> Option<Normal> {
+        self.is_seen().then_some(Normal { mean: self.mean, variance: self.variance })
+    }
+}

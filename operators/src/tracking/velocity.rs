@@ -1,0 +1,167 @@
+//! A position whose velocity takes a random walk.
+//!
+//! Over a gap t, F = [[1, t], [0, 1]] and Q = q [[t³/3, t²/2], [t²/2, t]], so that two short steps
+//! equal one long one.
+
+use serde::{Deserialize, Serialize};
+
+use super::axes::{Axis, Noise};
+use super::config::ModelName;
+use super::model::{Normal, Residual};
+
+/// What is known of a position and its velocity.
+///
+/// The covariance is held as L D Lᵀ. A reading then changes only `variance`, and no step subtracts,
+/// so rounding can never make a variance negative.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Velocity {
+    position: f64,
+    /// While the velocity is unknown, the seconds since `position` held: a tag would cost 8 bytes an axis.
+    velocity: f64,
+    /// Of the position. Positive from the first reading on.
+    variance: f64,
+    /// The covariance of position and velocity, over `variance`. Never negative.
+    slope: f64,
+    /// The variance of the velocity given the position, or `UNKNOWN`.
+    remainder: f64,
+}
+
+const UNKNOWN: f64 = -1.0;
+
+impl Velocity {
+    #[inline]
+    fn has_velocity(&self) -> bool {
+        self.remainder >= 0.0
+    }
+
+    /// While the velocity is unknown: how long ago the position was seen, if it has been.
+    #[inline]
+    fn age(&self) -> Option<f64> {
+        (self.variance > 0.0).then_some(self.velocity)
+    }
+
+    #[inline]
+    fn velocity_variance(&self) -> f64 {
+        self.remainder + self.variance * self.slope * self.slope
+    }
+
+    #[inline]
+    fn update(&mut self, noise: &Noise, value: f64) -> Residual {
+        let (error, precision) = (value - self.position, 1.0 / (self.variance + noise.measurement));
+        let gain = self.variance * precision;
+        self.position += gain * error;
+        self.velocity += self.slope * (gain * error);
+        self.variance = gain * noise.measurement;
+        Residual::independent(error, precision)
+    }
+
+    /// The exact diffuse start: the limit of an update as the variance of what is unknown grows.
+    #[inline]
+    fn begin(&mut self, noise: &Noise, value: f64) {
+        let placed = Self { position: value, variance: noise.measurement, ..Self::UNSEEN };
+        match self.age() {
+            None => *self = Self { remainder: noise.initial_velocity.unwrap_or(UNKNOWN), ..placed },
+            Some(0.0) => _ = self.update(noise, value),
+            Some(age) => {
+                *self = Self {
+                    velocity: (value - self.position) / age,
+                    slope: 1.0 / age,
+                    remainder: self.variance / (age * age) + noise.process * age / 3.0,
+                    ..placed
+                }
+            }
+        }
+    }
+}
+
+impl Axis for Velocity {
+    const MODEL: ModelName = ModelName::Velocity;
+    const UNSEEN: Self = Self { position: 0.0, velocity: 0.0, variance: 0.0, slope: 0.0, remainder: UNKNOWN };
+
+    #[inline]
+    fn predict(self, noise: &Noise, gap: f64) -> Self {
+        if !self.has_velocity() {
+            std::hint::cold_path();
+            return Self { velocity: self.age().map_or(0.0, |age| age + gap), ..self };
+        }
+        let (pp, pv, vv) = (self.variance, self.variance * self.slope, self.velocity_variance());
+        let (added, third) = (noise.process * gap, gap * (1.0 / 3.0));
+        let variance = pp + gap * (2.0 * pv + gap * (vv + added * (1.0 / 3.0)));
+        let covariance = pv + gap * (vv + 0.5 * added);
+        // The determinant of F P Fᵀ + Q, expanded into terms that are all positive.
+        let determinant = pp * self.remainder + added * (pp + gap * (pv + third * (vv + 0.25 * added)));
+        let inverse = 1.0 / variance;
+        Self {
+            position: self.position + self.velocity * gap,
+            velocity: self.velocity,
+            variance,
+            slope: covariance * inverse,
+            remainder: determinant * inverse,
+        }
+    }
+
+    #[inline]
+    fn correct(&mut self, noise: &Noise, value: f64) -> Option<Residual> {
+        if !self.has_velocity() {
+            std::hint::cold_path();
+            self.begin(noise, value);
+            return None;
+        }
+        Some(self.update(noise, value))
+    }
+
+    #[inline]
+    fn checksum(&self) -> f64 {
+        (self.position + self.velocity) + (self.variance + self.slope + self.remainder)
+    }
+
+    #[inline]
+    fn value(&self) -> Option<Normal> {
+        let is_known = self.has_velocity() || self.age() == Some(0.0);
+        is_known.then_some(Normal { mean: self.position, variance: self.variance })
+    }
+
+    #[inline]
+    fn velocity(&self) -> Option<Normal> {
+        self.has_velocity().then(|| Normal { mean: self.velocity, variance: self.velocity_variance() })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::Value;
+
+    use super::super::axes;
+    use super::*;
+
+    /// No setting gives this model a prior for the position, so the case is run from inside.
+    #[test]
+    fn matches_filterpy_over_uneven_steps_and_missing_values() {
+        let case: Value = serde_json::from_str(include_str!("../../tests/tracking/cases/cv2d_irregular.json")).unwrap();
+        let (inputs, expected) = (&case["inputs"], &case["expected"]);
+        let number = |value: &Value| value.as_f64().unwrap_or(f64::NAN);
+        let check = |got: f64, want: &Value| {
+            assert!((got - number(want)).abs() <= 1e-9 * number(want).abs().max(1.0), "{got} is not {want}");
+        };
+        let noises = [4.0, 9.0].map(|measurement| Noise { measurement, process: 0.3, initial_velocity: None });
+        let mut track = [Velocity { variance: 100.0, remainder: 25.0, ..Velocity::UNSEEN }; 2];
+        let mut last = 0.0;
+        for (row, time) in inputs["t"].as_array().unwrap().iter().map(number).enumerate() {
+            let reading = [0, 1].map(|axis| number(&inputs["z"][row][axis]));
+            let score = axes::step::<_, 2>(&noises, &mut track, time - last, &reading, f64::INFINITY).unwrap();
+            last = time;
+            for (axis, at) in track.iter().zip([0, 2]) {
+                let (mean, covariance) = (&expected["x"][row], &expected["P"][row]);
+                check(axis.position, &mean[at]);
+                check(axis.velocity, &mean[at + 1]);
+                check(axis.variance, &covariance[at][at]);
+                check(axis.variance * axis.slope, &covariance[at][at + 1]);
+                check(axis.velocity_variance(), &covariance[at + 1][at + 1]);
+            }
+            if reading.iter().any(|value| !value.is_nan()) {
+                check(score.nis, &expected["nis"][row]);
+                check(score.log_likelihood().unwrap(), &expected["loglik"][row]);
+            }
+        }
+    }
+}
