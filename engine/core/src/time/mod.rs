@@ -1,9 +1,15 @@
 //! Instants and durations, in integer nanoseconds.
 
+mod calendar;
+mod decimal;
 mod duration;
 mod form;
+mod pattern;
 mod read;
+mod rfc3339;
 
+pub(crate) use calendar::zone_named;
+pub(crate) use decimal::Decimal;
 pub use duration::Duration;
 pub use form::{TimeForm, TimeUnit};
 pub use read::TimeReader;

@@ -2,19 +2,42 @@
 
 use std::sync::OnceLock;
 
-use super::{Time, TimeForm, TimeUnit};
-use crate::problem::Problems;
+use jiff::tz::TimeZone;
+
+use super::{Decimal, Time, TimeForm, TimeUnit, calendar, pattern, rfc3339, zone_named};
+use crate::problem::{Problems, quote};
+
+/// The start of the year 5000, in seconds since 1970.
+const YEAR_5000: i128 = 95_617_584_000;
 
 /// Reads the time stamps of one source. The first good stamp fixes their form for all that follow.
+///
+/// Where a stamp has no zone and the clocks of `time_zone` changed around it, the offset from
+/// before the change applies: a repeated wall time is its first occurrence, and a skipped one is
+/// read as from a clock not yet put forward. So no result depends on the stamps before it.
 #[derive(Debug, Default)]
 pub struct TimeReader {
     form: OnceLock<TimeForm>,
+    zone: Option<TimeZone>,
+    pattern: Option<String>,
 }
 
 impl TimeReader {
     /// A reader for a source's `time_unit`, `time_zone` and `time_format`.
-    pub fn new(unit: Option<TimeUnit>, _zone: Option<&str>, _pattern: Option<&str>) -> Result<Self, Problems> {
-        Ok(Self { form: unit.map_or_else(OnceLock::new, |unit| TimeForm::Number(unit).into()) })
+    pub fn new(unit: Option<TimeUnit>, zone: Option<&str>, pattern: Option<&str>) -> Result<Self, Problems> {
+        let mut problems = Problems::default();
+        let zone = zone.and_then(|name| zone_named(name).map_err(|why| problems.add("time_zone", why)).ok());
+        if let Some(Err(why)) = pattern.map(pattern::check) {
+            problems.add("time_format", why);
+        }
+        problems.require(
+            unit.is_none() || pattern.is_none(),
+            "time_unit",
+            "`time_unit` is for times that are numbers and `time_format` for those that are text; set only one",
+        );
+        problems.check()?;
+        let form = unit.map(TimeForm::Number).or(pattern.map(|_| TimeForm::Text));
+        Ok(Self { form: form.map_or_else(OnceLock::new, OnceLock::from), zone, pattern: pattern.map(String::from) })
     }
 
     /// The form of the stamps, once it is fixed. Until then, read them strictly in order.
@@ -26,15 +49,54 @@ impl TimeReader {
     }
 
     /// The time that `text` spells, or why it spells none.
+    #[inline]
     pub fn read(&self, text: &str) -> Result<Time, String> {
-        if let Ok(number) = text.parse::<i64>() {
-            let unit = if number < 95_617_584_000 { TimeUnit::Seconds } else { TimeUnit::Milliseconds };
-            if let TimeForm::Number(unit) = self.form.get_or_init(|| TimeForm::Number(unit)) {
-                return number.checked_mul(unit.nanos()).map(Time).ok_or("out of range".into());
-            }
+        if self.pattern.is_none()
+            && let Some(time) = rfc3339::read(text.as_bytes(), self.zone.as_ref())
+        {
+            self.form.get_or_init(|| TimeForm::Text);
+            return Ok(time);
         }
-        let stamp: jiff::Timestamp = text.parse().map_err(|_| format!("{text:?} is not a time"))?;
-        self.form.get_or_init(|| TimeForm::Text);
-        Ok(Time(stamp.as_nanosecond() as i64))
+        self.read_any(text.trim()).map_err(|why| format!("{} {why}", quote(text)))
     }
+
+    /// Here and below, an error is the rest of a sentence that starts with the stamp.
+    fn read_any(&self, text: &str) -> Result<Time, String> {
+        if let Some(pattern) = &self.pattern {
+            return pattern::read(pattern, text, self.zone.as_ref());
+        }
+        if let Some(number) = Decimal::parse(text) {
+            return self.read_number(&number);
+        }
+        let time = calendar::read(text, self.zone.as_ref())?;
+        self.form.get_or_init(|| TimeForm::Text);
+        Ok(time)
+    }
+
+    fn read_number(&self, number: &Decimal) -> Result<Time, String> {
+        let unit = match self.form() {
+            Some(TimeForm::Number(unit)) => unit,
+            Some(TimeForm::Text) => {
+                return Err("is a number, but the times before it are dates; set `time_unit` to read both".into());
+            }
+            None => likely_unit(number),
+        };
+        let time = number.scaled(unit.nanos().ilog10()).and_then(calendar::from_nanos).ok_or_else(|| {
+            let (unit, range) = (format!("{unit:?}").to_lowercase(), calendar::OUT_OF_RANGE);
+            format!(
+                "as {unit} since 1970 {range}; set `time_unit` to s, ms, us or ns, or `time_format` if it is a date"
+            )
+        })?;
+        self.form.get_or_init(|| TimeForm::Number(unit));
+        Ok(time)
+    }
+}
+
+/// The longest unit that puts `number` before the year 5000.
+fn likely_unit(number: &Decimal) -> TimeUnit {
+    let fits = |unit: &TimeUnit| {
+        number.scaled(unit.nanos().ilog10()).is_some_and(|nanos| nanos.abs() < YEAR_5000 * 1_000_000_000)
+    };
+    let units = [TimeUnit::Seconds, TimeUnit::Milliseconds, TimeUnit::Microseconds];
+    units.into_iter().find(fits).unwrap_or(TimeUnit::Nanoseconds)
 }
