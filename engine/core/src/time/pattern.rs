@@ -60,6 +60,7 @@ pub(super) fn read(pattern: &str, text: &str, zone: Option<&TimeZone>) -> Result
     }
     let own_zone = match fields.offset() {
         Some(offset) => Some(TimeZone::fixed(offset)),
+        None if ["Z", "UTC", "GMT"].iter().any(|name| pattern.ends_with(name)) => Some(TimeZone::UTC),
         None => fields.iana_time_zone().map(TimeZone::get).transpose().map_err(misfit)?,
     };
     calendar::instant(fields.to_datetime().map_err(misfit)?, own_zone.as_ref().or(zone))

@@ -100,3 +100,6 @@ fn likely_unit(number: &Decimal) -> TimeUnit {
     let units = [TimeUnit::Seconds, TimeUnit::Milliseconds, TimeUnit::Microseconds];
     units.into_iter().find(fits).unwrap_or(TimeUnit::Nanoseconds)
 }
+
+#[cfg(test)]
+mod tests;

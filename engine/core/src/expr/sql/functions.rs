@@ -176,7 +176,7 @@ impl Op {
             Self::Case => common_kind(choice::results(args)),
             Self::Switch => common_kind(choice::results(&args[1..])),
             Self::Coalesce | Self::Try => common_kind(args),
-            Self::NullIf => args[0].kind,
+            Self::NullIf => args[0].kind.or(args[1].kind),
             Self::Extreme(_) => common_kind(args).or(Some(Number)),
         }
     }

@@ -98,8 +98,9 @@ impl<'a> Lowering<'a> {
             Form::Field { name, quoted, .. } => {
                 let field = self.fields.get(name, if kind == Kind::Flag { Kind::Number } else { kind });
                 let field = field.map_err(|why| {
-                    let why = if *quoted { format!("{why} ({QUOTE_TEXT})") } else { why };
-                    Mistake::from_message(node.at, &why)
+                    let mistake = Mistake::from_message(node.at, &why);
+                    let may_be_text = *quoted || (kind == Kind::Text && !why.ends_with('?'));
+                    if may_be_text { mistake.and_hint(QUOTE_TEXT) } else { mistake }
                 })?;
                 self.program.input(field.cast(kind, name))
             }

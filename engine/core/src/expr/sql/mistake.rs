@@ -31,6 +31,11 @@ impl Mistake {
         let (cause, hint) = message.rsplit_once("; ").unwrap_or((message, ""));
         Self::with_hint(at, cause, hint)
     }
+
+    pub(super) fn and_hint(mut self: Box<Self>, hint: &str) -> Box<Self> {
+        self.hint = if self.hint.is_empty() { hint.into() } else { format!("{} ({hint})", self.hint) };
+        self
+    }
 }
 
 impl fmt::Display for Mistake {

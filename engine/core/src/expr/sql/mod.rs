@@ -11,6 +11,8 @@ mod lower;
 mod mistake;
 mod numbers;
 mod program;
+#[cfg(test)]
+mod tests;
 mod texts;
 mod times;
 mod tokens;
