@@ -73,7 +73,6 @@ impl<M: Model> Operator for Tracker<M> {
         if config.process_per.is_some() && config.model != ModelName::Custom {
             spec.duration("process_per");
         }
-        let Some(model) = model.filter(|_| problems.list().is_empty()) else { return Err(problems) };
 
         let fields = config.value.names().to_vec();
         fields.iter().for_each(|field| spec.input("value", Input::Number(field.clone())));
@@ -83,6 +82,7 @@ impl<M: Model> Operator for Tracker<M> {
         spec.decision(REACQUIRED, "Three readings beyond `reject_sd` agreed, and the track has moved to them.");
         estimates::declare(&config, spec);
 
+        let Some(model) = model.filter(|_| problems.list().is_empty()) else { return Err(problems) };
         let outlier_beyond: Vec<_> = (1..=fields.len()).map(|count| chi_square::critical_value(count, tail)).collect();
         let ordinary = outlier_beyond.iter().copied().fold(gate, f64::min);
         Ok(Self { model, fields, outlier_beyond, gate, ordinary })
