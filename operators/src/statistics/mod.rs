@@ -1,1 +1,13 @@
 //! Running statistics.
+
+mod fading;
+mod moments;
+mod span;
+mod summary;
+mod window;
+
+pub use fading::Fading;
+pub use moments::{CumulativeMoments, Moments, MomentsConfig};
+pub use span::Span;
+pub use summary::{Statistics, Summary};
+pub use window::Window;

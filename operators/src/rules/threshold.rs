@@ -1,0 +1,137 @@
+//! The `threshold` operator.
+//!
+//! Separate conditions for firing and resolving give it hysteresis, as in Schmitt, "A Thermionic
+//! Trigger", Journal of Scientific Instruments 15(1) (1938).
+
+use deciban_core::config::About;
+use deciban_core::operator::{Cx, Input, Operator, Reject, Spec, Status};
+use deciban_core::problem::Problems;
+use deciban_core::time::{Duration, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Raises one alert when a condition starts to hold, and resolves it when the condition ends.
+///
+/// A condition that is null, as when a field is missing, changes nothing.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct ThresholdConfig {
+    /// The SQL condition that raises the alert.
+    pub when: String,
+    /// The SQL condition that resolves it; by default, that `when` is false. A gap between the two keeps
+    /// a hovering value from raising alert after alert. An alert never resolves while `when` holds.
+    pub resolve_when: Option<String>,
+    /// How long `when` must hold before the alert is raised; by default, no time. The alert comes even
+    /// if no further event does.
+    #[serde(rename = "for")]
+    pub hold: Option<Duration>,
+}
+
+/// An alert on a condition.
+#[derive(Clone, Debug)]
+pub struct Threshold {
+    hold: Duration,
+    breached: String,
+    resolved: String,
+}
+
+/// What [`Threshold`] remembers of a key.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Alert {
+    Quiet,
+    /// `when` must hold for `left` more nanoseconds after the latest reading; the timer is set to `due`.
+    Pending {
+        left: i64,
+        due: Time,
+    },
+    Firing,
+}
+
+impl Operator for Threshold {
+    const ABOUT: About =
+        About { name: "threshold", example: "when = \"temperature > 80\"\nresolve_when = \"temperature < 75\"" };
+    type Config = ThresholdConfig;
+    type Reading = [f64];
+    type State = Alert;
+    type Score = ();
+
+    fn build(config: ThresholdConfig, spec: &mut Spec<Self>) -> Result<Self, Problems> {
+        let (when, hold) = (quoted(&config.when), config.hold.unwrap_or_default());
+        let mut breached = format!("The condition {when} holds.");
+        let mut resolved = format!("The condition {when} no longer holds.");
+        spec.input("when", Input::Condition(config.when));
+        if let Some(resolve_when) = config.resolve_when {
+            resolved = format!("The condition {when} has given way to {}.", quoted(&resolve_when));
+            spec.input("resolve_when", Input::Condition(resolve_when));
+        }
+        if hold.0 > 0 {
+            breached = format!("The condition {when} has held for {hold}.");
+            spec.duration("for");
+            spec.uses_timers();
+        }
+        spec.flag("firing", "Whether the alert is raised.", |_, alert| *alert == Alert::Firing);
+        spec.decision("breached", "`when` holds, and has done for as long as `for` asks.");
+        spec.decision("resolved", "The alert is over.");
+        Ok(Self { hold, breached, resolved })
+    }
+
+    fn start(&self) -> Alert {
+        Alert::Quiet
+    }
+
+    #[inline]
+    fn update(&self, alert: &mut Alert, reading: &[f64], cx: &mut Cx) -> Result<(), Reject> {
+        let truth = |x: &f64| (!x.is_nan()).then_some(*x != 0.0);
+        let when = reading.first().and_then(truth);
+        let resolves = reading.get(1).map_or(when == Some(false), |x| truth(x) == Some(true));
+        match (*alert, when) {
+            (Alert::Quiet, Some(true)) => self.wait(self.hold.0, Time::NONE, alert, cx),
+            (Alert::Pending { .. }, Some(false)) => {
+                *alert = Alert::Quiet;
+                cx.cancel_wake();
+            }
+            (Alert::Pending { left, due }, _) => {
+                self.wait(left.saturating_sub(cx.elapsed().unwrap_or_default().0), due, alert, cx);
+            }
+            (Alert::Firing, Some(false) | None) if resolves => {
+                *alert = Alert::Quiet;
+                cx.decide("resolved", Status::Resolved, self.resolved.clone());
+            }
+            (Alert::Quiet | Alert::Firing, _) => {}
+        }
+        Ok(())
+    }
+
+    fn wake(&self, alert: &mut Alert, cx: &mut Cx) {
+        if matches!(alert, Alert::Pending { .. }) {
+            self.fire(alert, cx);
+        }
+    }
+}
+
+impl Threshold {
+    /// Fires in `left` nanoseconds, or now if there are none. `timer` is when the key's timer is due.
+    fn wait(&self, left: i64, timer: Time, alert: &mut Alert, cx: &mut Cx) {
+        if left <= 0 {
+            if timer != Time::NONE {
+                cx.cancel_wake();
+            }
+            return self.fire(alert, cx);
+        }
+        let due = cx.time().map_or(Time::NONE, |now| now.after(Duration(left)));
+        // Once set, the timer moves only if the key's time is rebased.
+        if due != timer {
+            cx.wake_at(due);
+        }
+        *alert = Alert::Pending { left, due };
+    }
+
+    fn fire(&self, alert: &mut Alert, cx: &mut Cx) {
+        *alert = Alert::Firing;
+        cx.decide("breached", Status::Firing, self.breached.clone());
+    }
+}
+
+/// A condition as a message shows it, on one line.
+fn quoted(condition: &str) -> String {
+    format!("`{}`", condition.trim().lines().map(str::trim).collect::<Vec<_>>().join(" "))
+}
