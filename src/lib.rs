@@ -1,1 +1,35 @@
-//! Deciban.
+//! Streaming online estimation: keyed operators in a dataflow graph turn events into decisions.
+//!
+//! A [`Pipeline`] comes from a TOML file or is built in code. An [`Estimator`] is one operator on
+//! plain numbers. A [`Registry`] takes your own [`Operator`]s and [`connector`]s.
+
+mod error;
+mod pipeline;
+mod registry;
+mod shape;
+
+pub use deciban_core::config::{About, Names, Settings};
+pub use deciban_core::frame::{Rejection, Tally};
+pub use deciban_core::operator::{
+    Cx, Decision, Estimator, Input, Operator, OperatorType, Port, Reject, Spec, Status, Transform, TransformSpec,
+};
+pub use deciban_core::plan::{Node, Role};
+pub use deciban_core::problem::{Problem, Problems};
+pub use deciban_core::time::{Duration, Time};
+pub use deciban_operators as operators;
+pub use deciban_runtime::{Observer, Progress, Report, Stopper};
+pub use error::{Error, Fault, Place};
+pub use pipeline::{Checked, Pipeline};
+pub use registry::{ComponentType, Registry};
+pub use serde_json::{Value, json};
+pub use shape::Shape;
+pub use {schemars, serde};
+
+/// What a source, sink or format of your own needs.
+pub mod connector {
+    pub use deciban_core::{batch, output, request};
+    pub use deciban_runtime::{
+        Component, Cut, Decoder, Encoder, Ending, Feed, Framer, Inlet, Input, InputFormat, OutputFormat, Reader, Run,
+        Setup, Sink, Source, Stream, Supply,
+    };
+}

@@ -1,2 +1,31 @@
-//! The command.
-fn main() {}
+//! The `deciban` command.
+
+mod command;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Streaming online estimation: decisions as early as the data allow, at the error rate you state.
+#[derive(Parser)]
+#[command(name = "deciban", version, after_help = EXIT_STATUS)]
+enum Command {
+    /// Run one operator on files or standard input, without a pipeline file
+    Apply(command::apply::Args),
+    /// Run a pipeline file
+    Run(command::run::Args),
+    /// Find every fault in a pipeline file, without running it
+    Check(command::check::Args),
+}
+
+const EXIT_STATUS: &str =
+    "Exit status: 0 clean; 1 failed while running; 2 wrong usage or pipeline; 3 some records were rejected.";
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Apply(args) => command::apply::main(args),
+        Command::Run(args) => command::run::main(args),
+        Command::Check(args) => command::check::main(args),
+    };
+    outcome.unwrap_or_else(|error| command::fail(&error))
+}

@@ -1,0 +1,146 @@
+//! `deciban apply`: a pipeline of one operator, from flags.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use clap::{ArgMatches, CommandFactory, FromArgMatches};
+use deciban::{Error, Fault, OperatorType, Pipeline, Problem, Problems, Registry, Role, Value, json};
+use deciban_core::problem::suggest;
+
+use super::execute::RunOptions;
+use super::flags::{self, Flag};
+use super::{Outcome, print};
+
+/// The arguments of `deciban apply`, which can be parsed only once the operator is known.
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+pub struct Args {
+    #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+    words: Vec<OsString>,
+}
+
+/// The arguments that every operator takes.
+#[derive(clap::Parser)]
+#[command(no_binary_name = true, about = None)]
+struct Common {
+    /// The files to read, in order. None, or `-`, is standard input
+    #[arg(value_name = "FILE")]
+    file_names: Vec<String>,
+    /// The operator's name in the output [default: its type]
+    #[arg(long)]
+    name: Option<String>,
+    /// What to print [default: what is most useful for this operator]
+    #[arg(long, value_name = "PORT", value_delimiter = ',', value_parser = ["events", "decisions", "summary", "rejected"])]
+    emit: Vec<String>,
+    /// Print the same as a pipeline file, and run nothing
+    #[arg(long)]
+    print_pipeline: bool,
+    #[command(flatten)]
+    options: RunOptions,
+}
+
+/// Builds the pipeline that the flags describe, and runs or prints it.
+pub fn main(Args { words }: Args) -> Outcome {
+    let registry = Registry::default();
+    let names = || registry.operators().iter().map(|operator| operator.about.name);
+    let first = words.first().map(|word| word.to_string_lossy()).unwrap_or_default();
+    let Some(operator) = registry.operator(&first) else {
+        let usage = "deciban apply OPERATOR [FILE]... [OPTIONS]";
+        let message = match &*first {
+            "-h" | "--help" => {
+                let names = names().collect::<Vec<_>>().join(", ");
+                let more = "`deciban apply OPERATOR --help` lists an operator's options.";
+                return print(&format!("Usage: {usage}\n\nOperators: {names}\n\n{more}\n"));
+            }
+            _ if first.is_empty() || first.starts_with('-') => format!("expected `{usage}`; {}", suggest("", names())),
+            _ => format!("there is no operator `{first}`; {}", suggest(&first, names())),
+        };
+        return Err(Problems::of("", message).into());
+    };
+
+    let command = Common::command().bin_name(format!("deciban apply {first}"));
+    let reserved: Vec<&str> = command.get_arguments().filter_map(|arg| arg.get_long()).chain(["help", "to"]).collect();
+    let schemas = flags::schemas(&registry, operator);
+    let flags = flags::flags(&schemas, &reserved);
+    let matches = command.args(flags.iter().map(Flag::arg)).get_matches_from(&words[1..]);
+    let common = Common::from_arg_matches(&matches)?;
+
+    let pipeline = common.pipeline(operator, &flags, &matches)?;
+    let checked = pipeline.check().map_err(|error| in_flags(error, &flags))?;
+    if common.print_pipeline {
+        return print(&toml::to_string(pipeline.settings())?);
+    }
+    Ok(common.options.execute(checked, "use `--emit rejected`").map_err(|error| in_flags(error, &flags))?)
+}
+
+impl Common {
+    fn pipeline(&self, kind: &OperatorType, flags: &[Flag<'_>], matches: &ArgMatches) -> Result<Pipeline, Problems> {
+        let name = self.name.as_deref().unwrap_or(kind.about.name);
+        let source_name = if name == "input" { "source" } else { "input" };
+        let path = |file: &String| if file == "-" { "/dev/stdin".into() } else { self.path(file) };
+        let mut source = match &self.file_names[..] {
+            [] => json!({ "type": "stdin" }),
+            [only] if only == "-" => json!({ "type": "stdin" }),
+            files => json!({ "type": "file", "path": one_or_list(files.iter().map(path).collect()) }),
+        };
+        let mut operator = json!({ "type": kind.about.name, "input": source_name });
+        let mut ports: Vec<&str> = self.emit.iter().map(String::as_str).collect();
+        ports.extend(ports.is_empty().then_some(kind.main_port.name()));
+        let inputs = ports.iter().map(|&port| if port == "rejected" { port.into() } else { format!("{name}.{port}") });
+        let mut sink = json!({ "type": "stdout", "input": one_or_list(inputs.collect()) });
+
+        let mut problems = Problems::default();
+        for flag in flags {
+            let node = match flag.role {
+                Role::Source => &mut source,
+                Role::Operator => &mut operator,
+                Role::Sink => &mut sink,
+            };
+            match flag.value(matches) {
+                Ok(Some(Value::String(file))) if flag.setting == "overrides" => {
+                    node[flag.setting] = self.path(&file).into()
+                }
+                Ok(Some(value)) => node[flag.setting] = value,
+                Ok(None) => {}
+                Err(message) => problems.add(&format!("--{}", flag.long), message),
+            }
+        }
+        problems.check()?;
+        Ok(Pipeline::new().source(source_name, source).operator(name, operator).sink("output", sink))
+    }
+
+    /// A file or glob as the pipeline spells it. A printed pipeline must work wherever it is saved.
+    fn path(&self, file: &str) -> String {
+        let Some(folder) = std::env::current_dir().ok().filter(|_| self.print_pipeline) else { return file.into() };
+        let folder = folder.to_string_lossy();
+        let folder = if Path::new(file).exists() { folder.into() } else { glob::Pattern::escape(&folder) };
+        Path::new(&folder).join(file).display().to_string()
+    }
+}
+
+fn one_or_list(mut texts: Vec<String>) -> Value {
+    if texts.len() == 1 { texts.remove(0).into() } else { texts.into() }
+}
+
+/// `error` in terms of the command line, not of the pipeline behind it.
+fn in_flags(error: Error, flags: &[Flag<'_>]) -> Error {
+    let translate = |Fault { problem: Problem { path, message }, place }| {
+        let find = |section: &str, setting: &str| {
+            flags.iter().find(|flag| flag.setting == setting && (flag.role.section() == section || setting == "key"))
+        };
+        let flag = match &path[..] {
+            [_, _, setting] if setting == "input" => Some("--emit".into()),
+            [section, _, setting, inner @ ..] => find(section, setting).map(|flag| match inner {
+                [] => format!("--{}", flag.long),
+                _ => format!("--{} ({})", flag.long, inner.join(".")),
+            }),
+            _ => None,
+        };
+        let message = flags::reword(&message, flags).replace("rename the operator,", "rename it with `--name`,");
+        Fault { problem: Problem { path: Vec::from_iter(flag), message }, place }
+    };
+    match error {
+        Error::Pipeline(faults) => Error::Pipeline(faults.into_iter().map(translate).collect()),
+        Error::Failed(message) => Error::Failed(flags::reword(&message, flags)),
+    }
+}

@@ -1,0 +1,220 @@
+//! What a run says on standard error.
+
+use std::io::{self, IsTerminal};
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use deciban::connector::{Run, Sink};
+use deciban::{Checked, Node, Observer, Progress, Rejection, Report, Tally};
+use indicatif::{HumanCount, ProgressBar, ProgressStyle};
+
+use super::tell;
+
+const REJECTIONS_SHOWN: u64 = 10;
+/// After those, a live run shows one rejection in each such span.
+const REJECTION_PAUSE: Duration = Duration::from_secs(5);
+const SHOWN_TEXT_BYTES: usize = 160;
+/// A shorter run gets no progress bar.
+const LONG_RUN: Duration = Duration::from_millis(400);
+
+/// Shows a run's notices, rejections and progress.
+pub struct Console {
+    started: Instant,
+    is_quiet: bool,
+    is_live: bool,
+    /// How to see all rejected records; `None` if a sink has them.
+    to_see_rejected: Option<&'static str>,
+    rejections: Mutex<Rejections>,
+    bar: Mutex<Bar>,
+}
+
+enum Bar {
+    NotYet,
+    Shown(ProgressBar),
+    Never,
+}
+
+impl Console {
+    /// Makes a console the observer of `checked`.
+    pub fn attach(checked: &mut Checked, is_quiet: bool, to_see_rejected: &'static str) -> Arc<Self> {
+        let (plan, has_bar) = (checked.job.plan.clone(), !is_quiet && io::stderr().is_terminal());
+        let console = Arc::new(Self {
+            started: Instant::now(),
+            is_quiet,
+            is_live: checked.is_live(),
+            to_see_rejected: (!plan.sinks().iter().any(|sink| sink.reads_rejected())).then_some(to_see_rejected),
+            rejections: Mutex::default(),
+            bar: Mutex::new(if has_bar { Bar::NotYet } else { Bar::Never }),
+        });
+        // What goes into a pipe is likely to come out on this terminal too.
+        if has_bar && !Path::new("/dev/stdout").is_file() {
+            let sinks = std::mem::take(&mut checked.job.sinks).into_iter().zip(plan.sinks());
+            checked.job.sinks.extend(sinks.map(
+                |((sink, format), it)| match plan.nodes()[it.node].type_name.as_str() {
+                    "stdout" => (Box::new(AfterBar { sink, console: console.clone() }) as Box<dyn Sink>, format),
+                    _ => (sink, format),
+                },
+            ));
+        }
+        checked.job.observer = console.clone();
+        console
+    }
+
+    /// Clears the progress bar for good.
+    pub fn hide_progress(&self) {
+        if let Bar::Shown(bar) = std::mem::replace(&mut *lock(&self.bar), Bar::Never) {
+            bar.finish_and_clear();
+        }
+    }
+
+    /// Writes the closing line.
+    pub fn close(&self, report: &Report) {
+        if !self.is_quiet {
+            tell(&closing_line(report.total, report.elapsed));
+        }
+    }
+
+    fn say(&self, text: &str) {
+        match &*lock(&self.bar) {
+            Bar::Shown(bar) => bar.suspend(|| tell(text)),
+            _ => tell(text),
+        }
+    }
+}
+
+impl Observer for Console {
+    fn notice(&self, message: &str) {
+        self.say(&printable(message));
+    }
+
+    fn rejected(&self, node: &Node, rejection: &Rejection) {
+        let Some(to_see_rejected) = self.to_see_rejected else { return };
+        let verdict = lock(&self.rejections).admit(self.is_live.then(|| self.started.elapsed()));
+        match verdict {
+            Verdict::Show { skipped } => {
+                let place = rejection.place.as_ref().map_or(String::new(), |(file, line)| format!("{file}:{line}: "));
+                let more = if skipped > 0 { format!(" ({} more not shown)", HumanCount(skipped)) } else { "".into() };
+                let mut lines = printable(&format!("{place}{}: {}{more}", node.name, rejection.reason));
+                if let Some(text) = &rejection.text {
+                    let (shown, rest) = text.split_at(text.floor_char_boundary(SHOWN_TEXT_BYTES));
+                    lines += &format!("\n    {}{}", printable(shown), if rest.is_empty() { "" } else { "…" });
+                }
+                self.say(&lines);
+            }
+            Verdict::Explain => self.say(&format!("more records were rejected; to see them all, {to_see_rejected}")),
+            Verdict::Skip => {}
+        }
+    }
+
+    fn progress(&self, progress: Progress) {
+        let (mut bar, Some(total_bytes)) = (lock(&self.bar), progress.total_bytes) else { return };
+        if matches!(*bar, Bar::NotYet) && self.started.elapsed() > LONG_RUN {
+            let style = ProgressStyle::with_template("{wide_bar} {percent:>3}%  {msg}, {eta} left");
+            let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
+            *bar = Bar::Shown(ProgressBar::new(total_bytes).with_style(style).with_position(progress.bytes));
+        }
+        if let Bar::Shown(bar) = &*bar {
+            bar.set_position(progress.bytes.min(total_bytes));
+            bar.set_message(counted(progress.total.events, "event"));
+        }
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Decides which rejections are shown.
+#[derive(Default)]
+struct Rejections {
+    count: u64,
+    skipped: u64,
+    last_shown: Duration,
+    has_explained: bool,
+}
+
+#[derive(Debug, PartialEq)]
+enum Verdict {
+    Show {
+        skipped: u64,
+    },
+    /// The first that is not shown.
+    Explain,
+    Skip,
+}
+
+impl Rejections {
+    /// `now` is the age of a live run.
+    fn admit(&mut self, now: Option<Duration>) -> Verdict {
+        self.count += 1;
+        if self.count <= REJECTIONS_SHOWN || now.is_some_and(|now| now >= self.last_shown + REJECTION_PAUSE) {
+            self.last_shown = now.unwrap_or_default();
+            return Verdict::Show { skipped: std::mem::take(&mut self.skipped) };
+        }
+        self.skipped += 1;
+        if std::mem::replace(&mut self.has_explained, true) { Verdict::Skip } else { Verdict::Explain }
+    }
+}
+
+/// A sink that takes the terminal from the progress bar when it has something to show.
+struct AfterBar {
+    sink: Box<dyn Sink>,
+    console: Arc<Console>,
+}
+
+impl Sink for AfterBar {
+    fn open(&mut self, run: &Run) -> io::Result<()> {
+        self.sink.open(run)
+    }
+
+    fn write(&mut self, records: &[u8]) -> io::Result<()> {
+        if !records.is_empty() {
+            self.console.hide_progress();
+        }
+        self.sink.write(records)
+    }
+
+    fn finish(&mut self) -> io::Result<()> {
+        self.sink.finish()
+    }
+}
+
+fn closing_line(total: Tally, elapsed: Duration) -> String {
+    let seconds = elapsed.as_secs_f64().max(1e-6);
+    let time = if seconds < 1.0 { format!("{:.1} ms", seconds * 1e3) } else { format!("{seconds:.1} s") };
+    let rate = match total.events as f64 / seconds {
+        rate @ 1e6.. => format!("{:.1} million", rate / 1e6),
+        rate @ 10.0.. => HumanCount(rate as u64).to_string(),
+        rate => format!("{rate:.2}"),
+    };
+    let repeats = if total.repeats > 0 { format!(", {}", counted(total.repeats, "repeat")) } else { String::new() };
+    let (events, decisions) = (counted(total.events, "event"), counted(total.decisions, "decision"));
+    let (missing, rejected) = (HumanCount(total.missing), HumanCount(total.rejected));
+    format!("{events} in {time} ({rate} a second): {decisions}, {missing} missing, {rejected} rejected{repeats}")
+}
+
+/// "1 event", or "1,024 events".
+pub fn counted(count: u64, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count), if count == 1 { "" } else { "s" })
+}
+
+/// `text` on one line, with nothing that a terminal would act on.
+pub fn printable(text: &str) -> String {
+    let is_active = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    text.chars().map(|c| if is_active(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_live_run_keeps_showing_rejections_at_a_limited_rate() {
+        let mut rejections = Rejections::default();
+        let mut at = |seconds| rejections.admit(Some(Duration::from_secs(seconds)));
+        assert!((0..10).all(|_| at(1) == Verdict::Show { skipped: 0 }));
+        assert_eq!([at(1), at(5), at(6)], [Verdict::Explain, Verdict::Skip, Verdict::Show { skipped: 2 }]);
+        assert_eq!([at(7), at(11)], [Verdict::Skip, Verdict::Show { skipped: 1 }]);
+    }
+}

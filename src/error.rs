@@ -1,0 +1,70 @@
+//! Why a pipeline did not run, and where to look.
+
+use std::fmt;
+use std::ops::Range;
+
+use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use deciban_core::problem::Problem;
+
+/// Why a pipeline could not be loaded or did not run to its end.
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum Error {
+    /// The pipeline is wrong, or does not suit its input. These are all the faults found.
+    #[error("{}", .0.iter().map(Fault::to_string).collect::<Vec<_>>().join("\n\n"))]
+    Pipeline(Vec<Fault>),
+    /// Something failed while it ran.
+    #[error("{0}")]
+    Failed(String),
+}
+
+impl Error {
+    /// A fault in no particular setting.
+    pub(crate) fn of(message: String, place: Option<Place>) -> Self {
+        Self::Pipeline(vec![Fault { problem: Problem { path: Vec::new(), message }, place }])
+    }
+}
+
+/// A problem with a pipeline. It displays with the line that it is on.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Fault {
+    /// The setting, and what is wrong with it.
+    pub problem: Problem,
+    /// Where the setting is written, if that is in a file.
+    pub place: Option<Place>,
+}
+
+/// Part of a line in a pipeline or overrides file.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Place {
+    /// The file's name.
+    pub file: String,
+    /// The line, from 1.
+    pub line: usize,
+    text: String,
+    span: Range<usize>,
+}
+
+impl Place {
+    /// The first line of `span` in `text`, which starts on line `first_line` of `file`.
+    pub(crate) fn new(file: &str, first_line: usize, text: &str, span: Range<usize>) -> Self {
+        let (before, after) = text.split_at(text.floor_char_boundary(span.start));
+        let lead = before.rsplit('\n').next().unwrap_or_default();
+        let rest = after.lines().next().unwrap_or_default();
+        Self {
+            file: file.into(),
+            line: first_line + before.matches('\n').count(),
+            text: format!("{lead}{rest}"),
+            span: lead.len()..lead.len() + rest.floor_char_boundary(span.len()),
+        }
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let snippet = self.place.iter().map(|Place { file, line, text, span }| {
+            Snippet::source(text).path(file).line_start(*line).annotation(AnnotationKind::Primary.span(span.clone()))
+        });
+        let group = Group::with_title(Level::ERROR.primary_title(self.problem.to_string())).elements(snippet);
+        f.write_str(&Renderer::plain().render(&[group]))
+    }
+}

@@ -1,0 +1,161 @@
+//! Building the transport and the format of each source and sink.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use deciban_core::compile::{Arrival, SinkSettings, SourceSettings};
+use deciban_core::config::{self, Settings};
+use deciban_core::plan::Role;
+use deciban_core::problem::{Problems, suggest};
+use deciban_runtime::{InputFormat, OutputFormat, Setup, Sink, Source};
+use schemars::{Schema, schema_for};
+
+use super::{Pipeline, text_of};
+use crate::ComponentType;
+use crate::registry::named;
+
+const DEFAULT_FORMAT: &str = "jsonl";
+
+/// A source or sink, as far as it could be built.
+pub(super) struct End<'a, T: ?Sized, F: ?Sized> {
+    pub name: &'a str,
+    pub settings: &'a Settings,
+    pub transport: Option<Box<T>>,
+    pub format: Option<Box<F>>,
+}
+
+pub(super) type SourceEnd<'a> = End<'a, dyn Source, dyn InputFormat>;
+pub(super) type SinkEnd<'a> = End<'a, dyn Sink, dyn OutputFormat>;
+
+impl<T: ?Sized, F: ?Sized> End<'_, T, F> {
+    pub fn is_of_type(&self, name: &str) -> bool {
+        text_of(self.settings, "type") == Some(name)
+    }
+
+    pub fn into_job(self) -> Option<(Box<T>, Box<F>)> {
+        self.transport.zip(self.format)
+    }
+}
+
+impl SourceEnd<'_> {
+    pub fn files(&self) -> &[PathBuf] {
+        self.transport.as_ref().map_or(&[], |source| source.files())
+    }
+
+    pub fn arrival(&self) -> Arrival {
+        // Of a source that is itself faulty, assume what draws no further complaint.
+        let is_live = self.transport.as_ref().map_or(!self.is_of_type("file"), |source| source.is_live());
+        match self.files() {
+            _ if is_live => Arrival::Live,
+            files if !files.is_empty() && files.iter().all(|file| file.is_file()) => Arrival::Stored,
+            _ => Arrival::Piped,
+        }
+    }
+}
+
+/// What differs between sources and sinks.
+struct Side<'a, T: ?Sized, F: ?Sized> {
+    role: Role,
+    common: Schema,
+    transports: &'a [ComponentType<T>],
+    in_memory: &'a HashMap<String, ComponentType<T>>,
+    formats: &'a [ComponentType<F>],
+    /// A transport's files, and its format where they name none.
+    hints: fn(&T) -> (Vec<PathBuf>, Option<&'static str>),
+}
+
+impl Pipeline {
+    pub(super) fn source_end<'a>(&self, node: (&'a str, &'a Settings), problems: &mut Problems) -> SourceEnd<'a> {
+        let side = Side {
+            role: Role::Source,
+            common: schema_for!(SourceSettings),
+            transports: self.registry.sources(),
+            in_memory: &self.memory_sources,
+            formats: self.registry.input_formats(),
+            hints: |source| (source.files().into(), None),
+        };
+        self.end(&side, node, problems)
+    }
+
+    pub(super) fn sink_end<'a>(&self, node: (&'a str, &'a Settings), problems: &mut Problems) -> SinkEnd<'a> {
+        let side = Side {
+            role: Role::Sink,
+            common: schema_for!(SinkSettings),
+            transports: self.registry.sinks(),
+            in_memory: &self.memory_sinks,
+            formats: self.registry.output_formats(),
+            hints: |sink| (Vec::from_iter(sink.file()), sink.default_format()),
+        };
+        self.end(&side, node, problems)
+    }
+
+    fn end<'a, T: ?Sized, F: ?Sized>(
+        &self,
+        side: &Side<'_, T, F>,
+        (name, settings): (&'a str, &'a Settings),
+        all_problems: &mut Problems,
+    ) -> End<'a, T, F> {
+        let (mut end, mut problems) = (End { name, settings, transport: None, format: None }, Problems::default());
+        let setup = Setup { name, folder: self.folder(side.role, name, "path") };
+        let kind = text_of(settings, "type").and_then(|kind| {
+            let own = side.in_memory.get(name).filter(|own| own.about.name == kind);
+            own.or_else(|| choose(side.transports, "type", kind, &mut problems))
+        });
+        if let Some(kind) = kind {
+            end.transport = problems.note(&[], (kind.build)(settings, &setup));
+            let (files, fallback) = end.transport.as_deref().map(side.hints).unwrap_or_default();
+            let implied = || end.transport.as_ref().map(|_| implied_format(&files, fallback, side.formats));
+            let format = text_of(settings, "format").map(Ok).or_else(implied).and_then(|name| problems.note(&[], name));
+            let format = format.and_then(|name| choose(side.formats, "format", name, &mut problems));
+
+            let candidates = format.map_or(side.formats, std::slice::from_ref).iter().map(|format| format.schema);
+            let schemas: Vec<Schema> = [kind.schema].into_iter().chain(candidates).map(|schema| schema()).collect();
+            config::refuse_unknown(settings, &Vec::from_iter(schemas.iter().chain([&side.common])), &mut problems);
+
+            let mut settings = settings.clone();
+            if side.role == Role::Sink && files.iter().any(|file| extension(file) == "tsv") {
+                settings.entry("delimiter").or_insert("\t".into());
+            }
+            end.format = format.and_then(|format| problems.note(&[], (format.build)(&settings, &setup)));
+        }
+        all_problems.adopt(&[side.role.section(), name], problems);
+        end
+    }
+}
+
+fn choose<'a, T: ?Sized>(
+    types: &'a [ComponentType<T>],
+    setting: &str,
+    name: &str,
+    problems: &mut Problems,
+) -> Option<&'a ComponentType<T>> {
+    named(types, name).or_else(|| {
+        let known = suggest(name, types.iter().map(|known| known.about.name));
+        problems.add(setting, format!("unknown {setting} `{name}`; {known}"));
+        None
+    })
+}
+
+fn extension(file: &Path) -> String {
+    file.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+fn implied_format<F: ?Sized>(
+    files: &[PathBuf],
+    fallback: Option<&'static str>,
+    formats: &[ComponentType<F>],
+) -> Result<&'static str, Problems> {
+    let mut implied = files.iter().filter_map(|file| match extension(file).as_str() {
+        "tsv" => Some("csv"),
+        "json" | "ndjson" => Some("jsonl"),
+        other => named(formats, other).map(|format| format.about.name),
+    });
+    let first = implied.next().or(fallback).unwrap_or(DEFAULT_FORMAT);
+    match implied.find(|other| *other != first) {
+        Some(other) => Err(Problems::of(
+            "path",
+            format!("some of these files are {first} and some {other}; read them separately, or set `format`"),
+        )),
+        None => Ok(first),
+    }
+}

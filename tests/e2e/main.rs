@@ -1,0 +1,3 @@
+//! End-to-end tests: the real binary as a process, and the library as a dependent sees it.
+
+pub mod harness;
