@@ -68,7 +68,8 @@ impl TimeReader {
         if let Some(number) = Decimal::parse(text) {
             return self.read_number(&number);
         }
-        let time = calendar::read(text, self.zone.as_ref())?;
+        let zone = self.zone.as_ref();
+        let time = rfc3339::read_short(text.as_bytes(), zone).map_or_else(|| calendar::read(text, zone), Ok)?;
         self.form.get_or_init(|| TimeForm::Text);
         Ok(time)
     }

@@ -33,6 +33,13 @@ pub(super) fn read(text: &[u8], zone: Option<&TimeZone>) -> Option<Time> {
     Some(Time(seconds * 1_000_000_000 + nanos))
 }
 
+/// Reads a date alone, or with hours and minutes.
+pub(super) fn read_short(text: &[u8], zone: Option<&TimeZone>) -> Option<Time> {
+    let mut whole = *b"0000-00-00T00:00:00";
+    whole[..Some(text.len()).filter(|length| matches!(length, 10 | 16))?].copy_from_slice(text);
+    read(&whole, zone)
+}
+
 /// If `text` has digits where `shape` has zeros and equals it elsewhere: at each place, the
 /// two-digit number that starts there.
 #[inline]
