@@ -30,11 +30,22 @@ pub trait Axis: Copy + PartialEq + Send + Sync + 'static {
     /// Knows nothing, however long it waits.
     const UNSEEN: Self;
 
-    /// The same axis `gap` seconds later.
+    /// Whether it has had enough readings to predict the next.
+    fn is_ready(&self) -> bool;
+
+    /// An axis that is not ready, `gap` seconds later.
+    fn wait(self, _gap: f64) -> Self {
+        self
+    }
+
+    /// Takes `value` into an axis that is not ready, by an exact diffuse start.
+    fn begin(&mut self, noise: &Noise, value: f64);
+
+    /// An axis that is ready, `gap` seconds later.
     fn predict(self, noise: &Noise, gap: f64) -> Self;
 
-    /// Learns from `value`, and gives its residual if there was a prediction.
-    fn correct(&mut self, noise: &Noise, value: f64) -> Option<Residual>;
+    /// Takes `value` into an axis that is ready.
+    fn correct(&mut self, noise: &Noise, value: f64) -> Residual;
 
     /// The sum of its numbers, which is finite only if they all are.
     fn checksum(&self) -> f64;
@@ -47,7 +58,6 @@ pub trait Axis: Copy + PartialEq + Send + Sync + 'static {
 }
 
 /// [`Model::step`] for up to `N` axes.
-#[inline(always)]
 pub fn step<A: Axis, const N: usize>(
     noises: &[Noise],
     axes: &mut [A],
@@ -58,26 +68,33 @@ pub fn step<A: Axis, const N: usize>(
     let count = N.min(noises.len()).min(axes.len()).min(reading.len());
     let mut next = [A::UNSEEN; N];
     let mut score = Score { nis: 0.0, residuals: [Residual::NONE; N] };
-    for index in 0..count {
-        next[index] = axes[index].predict(&noises[index], gap);
-        if !reading[index].is_nan()
-            && let Some(residual) = next[index].correct(&noises[index], reading[index])
-        {
-            score.nis += residual.error * residual.error * residual.precision;
-            score.residuals[index] = residual;
+    let moved_on = |axis: A, noise| if axis.is_ready() { axis.predict(noise, gap) } else { axis.wait(gap) };
+    for (index, axis) in next.iter_mut().enumerate().take(count) {
+        let (noise, value) = (&noises[index], reading[index]);
+        *axis = moved_on(axes[index], noise);
+        if value.is_nan() {
+            continue;
+        }
+        if axis.is_ready() {
+            score.residuals[index] = axis.correct(noise, value);
+            score.nis += score.residuals[index].z_squared();
+        } else {
+            axis.begin(noise, value);
         }
     }
     if score.nis > gate {
-        std::hint::cold_path();
-        for index in 0..count {
-            next[index] = axes[index].predict(&noises[index], gap);
-        }
+        (0..count).for_each(|index| next[index] = moved_on(axes[index], &noises[index]));
     }
-    if !next[..count].iter().map(A::checksum).sum::<f64>().is_finite() {
+    if !are_finite(&next[..count]) {
         return Err(overflow());
     }
     axes[..count].copy_from_slice(&next[..count]);
     Ok(score)
+}
+
+#[inline(always)]
+fn are_finite<A: Axis>(axes: &[A]) -> bool {
+    axes.iter().map(A::checksum).sum::<f64>().abs() < f64::MAX
 }
 
 /// [`Model::restart`], given unseen axes.
@@ -85,7 +102,7 @@ pub fn restart<A: Axis, B: AsMut<[A]>>(noises: &[Noise], mut axes: B, reading: &
     for ((axis, noise), value) in axes.as_mut().iter_mut().zip(noises).zip(reading) {
         if !value.is_nan() {
             // The assumed velocity may be the very thing that lost the track.
-            axis.correct(&Noise { initial_velocity: None, ..*noise }, *value);
+            axis.begin(&Noise { initial_velocity: None, ..*noise }, *value);
         }
     }
     axes
@@ -133,9 +150,28 @@ where
         [A::UNSEEN; N]
     }
 
-    #[inline(always)]
     fn step(&self, axes: &mut [A; N], gap: f64, reading: &[f64], gate: f64) -> Result<Score<[Residual; N]>, Reject> {
         step(&self.noises, axes, gap, reading, gate)
+    }
+
+    /// Its arithmetic has no branches, so the axes can share vector instructions.
+    #[inline(always)]
+    fn plain_step(&self, axes: &mut [A; N], gap: f64, reading: &[f64], limit: f64) -> Option<Score<[Residual; N]>> {
+        let reading: &[f64; N] = reading.try_into().ok()?;
+        if !axes.iter().all(A::is_ready) {
+            return None;
+        }
+        let (mut next, mut residuals) = (*axes, [Residual::NONE; N]);
+        for (index, noise) in self.noises.iter().enumerate() {
+            next[index] = next[index].predict(noise, gap);
+            residuals[index] = next[index].correct(noise, reading[index]);
+        }
+        // A missing value makes this NaN, which fails the comparison.
+        let nis = residuals.iter().map(Residual::z_squared).sum();
+        ((nis <= limit) & are_finite(&next)).then(|| {
+            *axes = next;
+            Score { nis, residuals }
+        })
     }
 
     fn restart(&self, _: &[A; N], reading: &[f64]) -> Option<[A; N]> {

@@ -14,32 +14,30 @@ pub struct Level {
     variance: f64,
 }
 
-impl Level {
-    #[inline]
-    fn is_seen(&self) -> bool {
-        self.variance > 0.0
-    }
-}
-
 impl Axis for Level {
     const MODEL: ModelName = ModelName::Level;
     const UNSEEN: Self = Self { mean: 0.0, variance: 0.0 };
 
     #[inline]
-    fn predict(self, noise: &Noise, gap: f64) -> Self {
-        if self.is_seen() { Self { variance: self.variance + noise.process * gap, ..self } } else { self }
+    fn is_ready(&self) -> bool {
+        self.variance > 0.0
+    }
+
+    fn begin(&mut self, noise: &Noise, value: f64) {
+        *self = Self { mean: value, variance: noise.measurement };
     }
 
     #[inline]
-    fn correct(&mut self, noise: &Noise, value: f64) -> Option<Residual> {
-        if !self.is_seen() {
-            *self = Self { mean: value, variance: noise.measurement };
-            return None;
-        }
+    fn predict(self, noise: &Noise, gap: f64) -> Self {
+        Self { variance: self.variance + noise.process * gap, ..self }
+    }
+
+    #[inline]
+    fn correct(&mut self, noise: &Noise, value: f64) -> Residual {
         let (error, precision) = (value - self.mean, 1.0 / (self.variance + noise.measurement));
         let gain = self.variance * precision;
         *self = Self { mean: self.mean + gain * error, variance: gain * noise.measurement };
-        Some(Residual::independent(error, precision))
+        Residual::independent(error, precision)
     }
 
     #[inline]
@@ -49,6 +47,6 @@ impl Axis for Level {
 
     #[inline]
     fn value(&self) -> Option<Normal> {
-        self.is_seen().then_some(Normal { mean: self.mean, variance: self.variance })
+        self.is_ready().then_some(Normal { mean: self.mean, variance: self.variance })
     }
 }

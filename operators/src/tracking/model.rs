@@ -42,6 +42,19 @@ pub trait Model: Sized + Send + Sync + 'static {
         gate: f64,
     ) -> Result<Score<Self::Residuals>, Reject>;
 
+    /// A shortcut to [`Model::step`], for a complete reading whose `nis` is at most `limit`. In any
+    /// other case it gives `None` and leaves `belief` untouched.
+    #[inline(always)]
+    fn plain_step(
+        &self,
+        _belief: &mut Self::Belief,
+        _gap: f64,
+        _reading: &[f64],
+        _limit: f64,
+    ) -> Option<Score<Self::Residuals>> {
+        None
+    }
+
     /// A belief that starts afresh from `reading`, which `track` has just turned away.
     fn restart(&self, track: &Self::Belief, reading: &[f64]) -> Option<Self::Belief>;
 
@@ -93,6 +106,12 @@ impl Residual {
 
     pub fn is_scored(&self) -> bool {
         !self.error.is_nan()
+    }
+
+    /// Its share of `nis`, if it is independent of the others.
+    #[inline]
+    pub fn z_squared(&self) -> f64 {
+        self.error * self.error * self.precision
     }
 
     pub fn z(&self) -> f64 {

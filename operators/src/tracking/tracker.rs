@@ -100,11 +100,14 @@ impl<M: Model> Operator for Tracker<M> {
         }
         // Without a time a step is one event. Before a key's first reading there is nothing to move on.
         let gap = cx.elapsed().map_or(1.0, Duration::seconds);
-        let score = self.model.step(&mut track.belief, gap, reading, self.gate)?;
-        if score.nis > self.ordinary || track.candidate.is_some() {
-            return Ok(self.judge(track, gap, reading, score, cx));
+        if track.candidate.is_none()
+            && let Some(score) = self.model.plain_step(&mut track.belief, gap, reading, self.ordinary)
+        {
+            return Ok(score);
         }
-        Ok(score)
+        // Returning the call's result as it is would send the plain step's score through memory too.
+        let Score { nis, residuals } = self.full_step(track, gap, reading, cx)?;
+        Ok(Score { nis, residuals })
     }
 
     fn specialise(config: &Config) -> Option<Implementation> {
@@ -125,17 +128,26 @@ impl<M: Model> Tracker<M> {
         self.model.read(&track.belief, quantity)
     }
 
-    /// Makes a reading's decisions. The score passes through by value, so that the plain step need
-    /// never put it in memory.
-    #[cold]
-    fn judge(
+    #[inline(never)]
+    fn full_step(
         &self,
         track: &mut Track<M::Belief>,
         gap: f64,
         reading: &[f64],
-        score: Score<M::Residuals>,
         cx: &mut Cx,
-    ) -> Score<M::Residuals> {
+    ) -> Result<Score<M::Residuals>, Reject> {
+        let outcome = self.model.step(&mut track.belief, gap, reading, self.gate);
+        if let Ok(score) = &outcome
+            && (score.nis > self.ordinary || track.candidate.is_some())
+        {
+            self.judge(track, gap, reading, score, cx);
+        }
+        outcome
+    }
+
+    /// Makes a reading's decisions, and keeps the candidate up to date.
+    #[cold]
+    fn judge(&self, track: &mut Track<M::Belief>, gap: f64, reading: &[f64], score: &Score<M::Residuals>, cx: &mut Cx) {
         if score.nis <= self.gate {
             // A reading without the disputed value says nothing against the candidate.
             track.candidate = track.candidate.take().and_then(|mut candidate| {
@@ -143,16 +155,15 @@ impl<M: Model> Tracker<M> {
                 (is_silent && self.model.step(&mut candidate.belief, gap, reading, SHUT).is_ok()).then_some(candidate)
             });
             if self.outlier_beyond.iter().take(score.scored().count()).next_back().is_some_and(|at| score.nis > *at) {
-                cx.decide(OUTLIER, Status::Final, self.describe(&score, ""));
+                cx.decide(OUTLIER, Status::Final, self.describe(score, ""));
             }
         } else if self.reacquire(track, gap, reading, score.furthest().unwrap_or(0)) {
             let outcome = ", but agrees with those before it, so the track has moved to them";
-            cx.decide(REACQUIRED, Status::Final, self.describe(&score, outcome));
+            cx.decide(REACQUIRED, Status::Final, self.describe(score, outcome));
         } else {
             let outcome = ", which is beyond reject_sd, so it did not update the track";
-            cx.decide(OUTLIER, Status::Final, self.describe(&score, outcome));
+            cx.decide(OUTLIER, Status::Final, self.describe(score, outcome));
         }
-        score
     }
 
     /// Gives the candidate a reading that the track turned away, and says whether it is now the track.

@@ -29,11 +29,6 @@ pub struct Velocity {
 const UNKNOWN: f64 = -1.0;
 
 impl Velocity {
-    #[inline]
-    fn has_velocity(&self) -> bool {
-        self.remainder >= 0.0
-    }
-
     /// While the velocity is unknown: how long ago the position was seen, if it has been.
     #[inline]
     fn age(&self) -> Option<f64> {
@@ -44,24 +39,26 @@ impl Velocity {
     fn velocity_variance(&self) -> f64 {
         self.remainder + self.variance * self.slope * self.slope
     }
+}
+
+impl Axis for Velocity {
+    const MODEL: ModelName = ModelName::Velocity;
+    const UNSEEN: Self = Self { position: 0.0, velocity: 0.0, variance: 0.0, slope: 0.0, remainder: UNKNOWN };
 
     #[inline]
-    fn update(&mut self, noise: &Noise, value: f64) -> Residual {
-        let (error, precision) = (value - self.position, 1.0 / (self.variance + noise.measurement));
-        let gain = self.variance * precision;
-        self.position += gain * error;
-        self.velocity += self.slope * (gain * error);
-        self.variance = gain * noise.measurement;
-        Residual::independent(error, precision)
+    fn is_ready(&self) -> bool {
+        self.remainder >= 0.0
     }
 
-    /// The exact diffuse start: the limit of an update as the variance of what is unknown grows.
-    #[inline]
+    fn wait(self, gap: f64) -> Self {
+        Self { velocity: self.age().map_or(0.0, |age| age + gap), ..self }
+    }
+
     fn begin(&mut self, noise: &Noise, value: f64) {
         let placed = Self { position: value, variance: noise.measurement, ..Self::UNSEEN };
         match self.age() {
             None => *self = Self { remainder: noise.initial_velocity.unwrap_or(UNKNOWN), ..placed },
-            Some(0.0) => _ = self.update(noise, value),
+            Some(0.0) => _ = self.correct(noise, value),
             Some(age) => {
                 *self = Self {
                     velocity: (value - self.position) / age,
@@ -72,18 +69,9 @@ impl Velocity {
             }
         }
     }
-}
-
-impl Axis for Velocity {
-    const MODEL: ModelName = ModelName::Velocity;
-    const UNSEEN: Self = Self { position: 0.0, velocity: 0.0, variance: 0.0, slope: 0.0, remainder: UNKNOWN };
 
     #[inline]
     fn predict(self, noise: &Noise, gap: f64) -> Self {
-        if !self.has_velocity() {
-            std::hint::cold_path();
-            return Self { velocity: self.age().map_or(0.0, |age| age + gap), ..self };
-        }
         let (pp, pv, vv) = (self.variance, self.variance * self.slope, self.velocity_variance());
         let (added, third) = (noise.process * gap, gap * (1.0 / 3.0));
         let variance = pp + gap * (2.0 * pv + gap * (vv + added * (1.0 / 3.0)));
@@ -101,13 +89,13 @@ impl Axis for Velocity {
     }
 
     #[inline]
-    fn correct(&mut self, noise: &Noise, value: f64) -> Option<Residual> {
-        if !self.has_velocity() {
-            std::hint::cold_path();
-            self.begin(noise, value);
-            return None;
-        }
-        Some(self.update(noise, value))
+    fn correct(&mut self, noise: &Noise, value: f64) -> Residual {
+        let (error, precision) = (value - self.position, 1.0 / (self.variance + noise.measurement));
+        let gain = self.variance * precision;
+        self.position += gain * error;
+        self.velocity += self.slope * (gain * error);
+        self.variance = gain * noise.measurement;
+        Residual::independent(error, precision)
     }
 
     #[inline]
@@ -117,13 +105,13 @@ impl Axis for Velocity {
 
     #[inline]
     fn value(&self) -> Option<Normal> {
-        let is_known = self.has_velocity() || self.age() == Some(0.0);
+        let is_known = self.is_ready() || self.age() == Some(0.0);
         is_known.then_some(Normal { mean: self.position, variance: self.variance })
     }
 
     #[inline]
     fn velocity(&self) -> Option<Normal> {
-        self.has_velocity().then(|| Normal { mean: self.velocity, variance: self.velocity_variance() })
+        self.is_ready().then(|| Normal { mean: self.velocity, variance: self.velocity_variance() })
     }
 }
 
