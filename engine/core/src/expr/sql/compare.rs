@@ -70,6 +70,9 @@ impl Test {
 /// Two numbers compare by their exact values, so long ids stay apart. A leading zero marks a
 /// code, which sorts with its value but equals only its own spelling. All else compares as text.
 fn open_order(left: &str, right: &str) -> Option<Ordering> {
+    if left == right {
+        return (!is_missing(left)).then_some(Ordering::Equal);
+    }
     // Rounding never reverses an order, so only a tie needs every digit.
     let rounded = |text| fast_float2::parse::<f64, _>(text).ok().filter(|number| number.is_finite());
     if let (Some(x), Some(y)) = (rounded(left), rounded(right))
