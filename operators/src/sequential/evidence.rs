@@ -81,6 +81,7 @@ impl Operator for Evidence {
         if let Some(half_life) = config.half_life {
             half_life.declare("half_life", spec);
         }
+        spec.problems.check()?;
         spec.estimate("decibans", "The total: `start` and the weights so far.", |_, tally| tally.decibans);
         spec.estimate("probability", "The total as a probability.", |_, tally| {
             1.0 / (1.0 + exp10(-tally.decibans / 10.0))

@@ -100,38 +100,15 @@ impl Operator for Sprt {
     type Score = ();
 
     fn build(config: SprtConfig, spec: &mut Spec<Self>) -> Result<Self, Problems> {
-        let SprtConfig { alpha, beta, after_decision, .. } = config;
-        for (setting, rate) in [("alpha", alpha), ("beta", beta)] {
-            spec.problems.require(rate > 0.0 && rate < 1.0, setting, "must be above 0 and below 1");
-        }
-        if alpha < 1.0 && beta < 1.0 {
-            spec.problems.require(alpha + beta < 1.0, "beta", "`alpha` and `beta` must add up to less than 1");
-        }
-        spec.problems.require(config.max_count != Some(0), "max_count", "must be at least 1");
-        let pair = Pair::new(&config.h0, &config.h1)?;
-
-        spec.input("value", pair.input(&config.value));
+        let test = Self::new(&config)?;
+        spec.input("value", test.pair.input(&config.value));
         let decibans = "The evidence for `h1` against `h0`; ±10,000 once a reading has ruled one out.";
         spec.estimate("decibans", decibans, |_, state| state.nats * DECIBANS_PER_NAT);
         Progress::declare(spec, |state| &state.progress, |_, index| Some(DECISIONS.get(index)?.0));
         for (name, meaning) in DECISIONS {
             spec.decision(name, meaning);
         }
-
-        let (false_h1, false_h0) = match config.bounds {
-            Bounds::Exact => (alpha, beta),
-            Bounds::Wald => (alpha / (1.0 - beta), beta / (1.0 - alpha)),
-        };
-        let risk =
-            |truth, rate| format!("if {truth} is true, a test ends so with probability at most {}", figure(rate));
-        Ok(Self {
-            pair,
-            upper: forgiving(-log(false_h1)),
-            lower: forgiving(log(false_h0)),
-            max_count: config.max_count.unwrap_or(u64::MAX),
-            after_decision,
-            guarantees: [risk("h0", false_h1), risk("h1", false_h0), "that is too little to accept either".into()],
-        })
+        Ok(test)
     }
 
     fn start(&self) -> SprtState {
@@ -154,6 +131,37 @@ impl Operator for Sprt {
 }
 
 impl Sprt {
+    /// The test alone, for an operator that runs it within itself.
+    pub fn new(config: &SprtConfig) -> Result<Self, Problems> {
+        let SprtConfig { alpha, beta, after_decision, .. } = *config;
+        let mut problems = Problems::default();
+        for (setting, rate) in [("alpha", alpha), ("beta", beta)] {
+            problems.require(rate > 0.0 && rate < 1.0, setting, "must be above 0 and below 1");
+        }
+        if alpha < 1.0 && beta < 1.0 {
+            problems.require(alpha + beta < 1.0, "beta", "`alpha` and `beta` must add up to less than 1");
+        }
+        problems.require(config.max_count != Some(0), "max_count", "must be at least 1");
+        let Some(pair) = problems.note(&[], Pair::new(&config.h0, &config.h1)) else { return Err(problems) };
+        problems.check()?;
+
+        let (false_h1, false_h0) = match config.bounds {
+            Bounds::Exact => (alpha, beta),
+            Bounds::Wald => (alpha / (1.0 - beta), beta / (1.0 - alpha)),
+        };
+        let risk = |truth, rate| {
+            format!("if {truth} is true, this happens in a test with probability at most {}", figure(rate))
+        };
+        Ok(Self {
+            pair,
+            upper: forgiving(-log(false_h1)),
+            lower: forgiving(log(false_h0)),
+            max_count: config.max_count.unwrap_or(u64::MAX),
+            after_decision,
+            guarantees: [risk("h0", false_h1), risk("h1", false_h0), "that is too little to accept either".into()],
+        })
+    }
+
     #[cold]
     fn decide(&self, state: &mut SprtState, cx: &mut Cx) {
         let index = match state.nats {

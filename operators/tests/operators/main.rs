@@ -1,0 +1,11 @@
+//! The distributions, statistics, sequential tests and rules, each driven without an engine.
+
+mod bayes_test;
+mod contract;
+mod distribution;
+mod evidence;
+mod lattice;
+mod moments;
+mod rules;
+mod sprt;
+mod support;
