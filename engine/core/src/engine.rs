@@ -9,44 +9,41 @@ use crate::plan::{Next, Plan};
 
 /// A plan with its state, driven by the caller. It defines what any other driver must produce.
 pub struct Engine {
+    /// What it computes.
+    pub plan: Arc<Plan>,
     /// Takes the input.
     pub intake: Intake,
-    plan: Arc<Plan>,
-    shards: Vec<Vec<Shard>>,
-    shard_count: usize,
-    closing: Option<(usize, Closing)>,
+    /// The shards of each stage.
+    pub shards: Vec<Vec<Shard>>,
+    /// The number that the shards were made with. It never shows in the output.
+    pub shard_count: usize,
 }
 
 impl Engine {
-    /// An engine that has had no input. The number of `shards` never shows in its output.
-    pub fn new(plan: Arc<Plan>, shards: usize) -> Self {
-        Self { intake: Intake::new(plan.clone()), shards: plan.start(shards), shard_count: shards, closing: None, plan }
+    /// An engine that has had no input.
+    pub fn new(plan: Arc<Plan>, shard_count: usize) -> Self {
+        Self { intake: Intake::new(plan.clone()), shards: plan.start(shard_count), shard_count, plan }
     }
 
     /// The next frame that the input so far settles, ready for [`Plan::rows_for`].
-    ///
-    /// Once every source has ended, the frames of the closing summaries follow.
     pub fn next_frame(&mut self) -> Result<Option<Frame>, String> {
-        let Some(mut frame) = self.intake.next_frame()?.or_else(|| self.closing_frame()) else { return Ok(None) };
-        let mut outputs = Vec::new();
-        while let Next::Shards(stage, inputs) = self.plan.advance(&mut frame, outputs, self.shard_count) {
-            outputs = self.shards[stage]
-                .iter_mut()
-                .zip(inputs)
-                .filter_map(|(shard, input)| Some(shard.run(input?)))
-                .collect();
-        }
-        Ok(Some(frame))
+        Ok(self.intake.next_frame()?.map(|frame| self.run(frame)))
     }
 
-    fn closing_frame(&mut self) -> Option<Frame> {
-        while self.intake.is_drained() {
-            if let Some(frame) = self.closing.as_mut().and_then(|(_, closing)| self.intake.closing_frame(closing)) {
-                return Some(frame);
-            }
-            let closed = self.closing.as_ref().map_or(0, |(node, _)| *node);
-            self.closing = Some(self.intake.closing(closed, |stage| self.shards[stage].iter().collect())?);
+    /// The next of the frames that [`Intake::closing`] began, likewise.
+    pub fn closing_frame(&mut self, closing: &mut Closing) -> Option<Frame> {
+        if closing.is_between_operators() {
+            self.intake.close_next(closing, |stage| self.shards[stage].iter().collect());
         }
-        None
+        self.intake.closing_frame(closing).map(|frame| self.run(frame))
+    }
+
+    /// Takes one of the intake's frames through every operator.
+    pub fn run(&mut self, mut frame: Frame) -> Frame {
+        let mut outputs = Vec::new();
+        while let Next::Shards(stage, inputs) = self.plan.advance(&mut frame, outputs, self.shard_count) {
+            outputs = self.shards[stage].iter_mut().zip(inputs).filter_map(|(shard, input)| Some(shard.run(input?))).collect();
+        }
+        frame
     }
 }

@@ -10,6 +10,7 @@ use std::sync::Arc;
 use arrow_buffer::ScalarBuffer;
 
 use crate::batch::{Batch, ColumnId, Origin};
+use crate::keyed::Keys;
 use crate::time::{Time, TimeForm};
 
 /// In every table, where each row came from.
@@ -139,6 +140,10 @@ pub(crate) enum Cue {
     Flush(usize),
     /// This node summarises the keys first seen within the range.
     Summarise(usize, Range<Position>),
+    /// This node forgets these keys, and resolves their alerts.
+    Reset(usize, Keys),
+    /// Every shard begins to save its state as it now stands.
+    Save,
 }
 
 /// A row's place in the whole input. The row number only orders the rows of one step.

@@ -19,5 +19,6 @@ pub mod output;
 pub mod plan;
 pub mod problem;
 pub mod request;
+pub mod stored;
 pub mod time;
 pub mod value;

@@ -104,7 +104,7 @@ impl Column {
             Values::Numbers(numbers) => numbers.len(),
             Values::Texts(texts) => texts.len(),
             Values::Times(times, _) => times.len(),
-            Values::Origins(origins) => origins.len(),
+            Values::Origins(origins) => origins.spans().len(),
         }
     }
 

@@ -2,24 +2,30 @@
 
 use std::sync::{Arc, OnceLock};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Column, Values};
 
 /// A run of whole records from one stream.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Chunk {
     /// The stream: a file's path, a client's address.
     pub name: Arc<str>,
     /// The line on which `bytes` starts, from 1.
     pub first_line: u64,
+    /// What its format had learned of the stream, such as a header, and needs to decode it again.
+    pub dialect: Arc<[u8]>,
     /// The records as they arrived.
+    #[serde(with = "serde_bytes")]
     pub bytes: Vec<u8>,
+    #[serde(skip)]
     line_ends: OnceLock<Vec<u32>>,
 }
 
 impl Chunk {
     /// A chunk of the stream `name`.
-    pub fn new(name: Arc<str>, first_line: u64, bytes: Vec<u8>) -> Self {
-        Self { name, first_line, bytes, line_ends: OnceLock::new() }
+    pub fn new(name: Arc<str>, first_line: u64, dialect: Arc<[u8]>, bytes: Vec<u8>) -> Self {
+        Self { name, first_line, dialect, bytes, line_ends: OnceLock::new() }
     }
 }
 
@@ -78,8 +84,8 @@ impl Origins {
         Self(Arc::new(Places { chunks: vec![None], chunk_of: Vec::new(), spans: vec![Span::default(); rows] }))
     }
 
-    pub(super) fn len(&self) -> usize {
-        self.0.spans.len()
+    pub(crate) fn spans(&self) -> &[Span] {
+        &self.0.spans
     }
 
     fn chunk(&self, row: usize) -> Option<&Arc<Chunk>> {

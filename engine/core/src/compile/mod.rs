@@ -1,6 +1,7 @@
 //! Turns a pipeline's settings into a [`Plan`], or into the list of all that is wrong with them.
 
 mod graph;
+mod model;
 mod operator;
 mod overrides;
 mod ports;
@@ -34,6 +35,7 @@ use crate::time::Duration;
 pub const DEFAULT_SINK: &str = "stdout";
 
 const DEFAULT_GRACE: Duration = Duration::from_seconds(30);
+const DEFAULT_CHECKPOINT_EVERY: Duration = Duration::from_seconds(10);
 
 /// What the core must be told of a source, whose transport it does not know.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -76,7 +78,7 @@ pub fn compile(
     }
     compiler.refuse_hidden_fields();
     compiler.problems.check()?;
-    Ok(compiler.finish(pipeline.grace))
+    Ok(compiler.finish(&pipeline))
 }
 
 /// A plan under way.
@@ -244,15 +246,15 @@ impl<'a> Compiler<'a> {
         values.into_iter().chain(sink_inputs.flat_map(|input| &input.fields)).flat_map(Expr::reads).copied().collect()
     }
 
-    fn finish(mut self, grace: Option<Duration>) -> Plan {
+    fn finish(mut self, pipeline: &PipelineSettings) -> Plan {
         let trusts_arrival = self.sources.iter().all(|source| source.settings.time.is_none());
-        let grace = grace.unwrap_or(if trusts_arrival { Duration(0) } else { DEFAULT_GRACE });
+        let grace = pipeline.grace.unwrap_or(if trusts_arrival { Duration(0) } else { DEFAULT_GRACE });
         for index in 0..self.stages.len() {
             let outside = self.reads_of(self.stages[index].table, index);
             let stage = &mut self.stages[index];
             let mut own = Vec::new();
             for operator in &stage.operators {
-                let estimates = &operator.variants.declared()[0].estimates;
+                let estimates = &operator.variants.declared(0).estimates;
                 own.extend(operator.estimates.iter().map(|&(index, column)| (column, estimates[index].kind)));
             }
             let reads =
@@ -263,7 +265,7 @@ impl<'a> Compiler<'a> {
             stage.exports = own.into_iter().filter(|(column, _)| outside.contains(column)).collect();
             stage.grace = grace;
         }
-        let has_timers = self.stages.iter().flat_map(|stage| &stage.operators).any(|operator| operator.watches_clock());
+        let has_timers = self.stages.iter().any(|it| it.expire_after.is_some() || it.operators.iter().any(|it| it.watches_clock()));
         Plan {
             nodes: self.nodes,
             sources: self.sources.into_iter().map(SourceDraft::finish).collect(),
@@ -274,6 +276,7 @@ impl<'a> Compiler<'a> {
             needs: self.needs,
             grace,
             has_timers,
+            checkpoint_every: pipeline.checkpoint_every.unwrap_or(DEFAULT_CHECKPOINT_EVERY),
             watches_clock: has_timers || self.rejected.iter().any(Option::is_some),
         }
     }

@@ -1,16 +1,15 @@
 //! Planning an operator: its input, its key, and the stage that runs it.
 
-use std::sync::Arc;
-
 use schemars::Schema;
 
+use super::model::model_of;
 use super::overrides::Variants;
 use super::{Compiler, OperatorSettings};
 use crate::batch::Kind;
 use crate::config::{self, Settings};
 use crate::expr::{Expr, readings};
 use crate::field::below;
-use crate::keyed::{Built, OperatorPlan, RecordsPlan, Stage};
+use crate::keyed::{OperatorPlan, RecordsPlan, Stage};
 use crate::operator::{Builder, Declared, Implementation, Input, OperatorType};
 use crate::plan::Task;
 use crate::problem::suggest;
@@ -62,7 +61,7 @@ impl Compiler<'_> {
                 let mut choices = common.variants.settings.iter().map(|settings| specialise(settings, &schema));
                 let first = choices.next().flatten();
                 let agreed = first.filter(|first| choices.all(|choice| choice.is_some_and(|it| it.id == first.id)));
-                self.keyed(&common, agreed.unwrap_or(general), &schema);
+                self.keyed(&common, Implementation { build: agreed.unwrap_or(general).build, ..general }, &schema);
             }
         }
     }
@@ -83,10 +82,15 @@ impl Compiler<'_> {
         let attempt = (implementation.build)(all, schema, has_time);
         let problems = variants.problems(&attempt.variants.iter().map(|(_, problems)| problems).collect::<Vec<_>>());
         self.problems.adopt(&self.graph.entries[node].path(), problems);
-        match settings.summary_every {
-            Some(_) if !has_time => self.refuse(node, "summary_every", NEEDS_TIME),
-            Some(Duration(0)) => self.refuse(node, "summary_every", "this must be longer than zero"),
-            _ => {}
+        for (setting, duration) in [("summary_every", settings.summary_every), ("expire_after", settings.expire_after)] {
+            match duration {
+                Some(_) if !has_time => self.refuse(node, setting, NEEDS_TIME),
+                Some(Duration(0)) => self.refuse(node, setting, "this must be longer than zero"),
+                _ => {}
+            }
+        }
+        if settings.max_keys == Some(0) {
+            self.refuse(node, "max_keys", "this must be at least 1");
         }
 
         let key = self.key_of(common);
@@ -101,10 +105,32 @@ impl Compiler<'_> {
         }
         let inputs = self.inputs(common, &key, if odd_one.is_some() { &declared[..1] } else { &declared });
         let attachments = self.attachments(common);
-        if let (Some(built), None) = (attempt.built, odd_one) {
-            let (stage, operator) = self.place(common, key, built, inputs, &attachments);
-            self.open_ports(common, stage, operator, &attachments);
-        }
+        let (Some(built), None) = (attempt.built, odd_one) else { return };
+
+        let stage = self.stage_for(common, key, inputs.iter().chain(&attachments.values));
+        let Stage { table, timed_by, .. } = self.stages[stage];
+        let paths = self.tables[table].paths;
+        let mut records = || RecordsPlan { table: self.add_table(has_time, timed_by, paths), is_read: false, columns: Vec::new() };
+        let (decisions, summary) = (records(), records());
+        let model = |settings| model_of(settings, schema, implementation.decision_settings, &common.key, has_time);
+        self.stages[stage].operators.push(OperatorPlan {
+            node,
+            name: self.graph.entries[node].name.into(),
+            variants: built,
+            matcher: variants.matcher.clone(),
+            inputs,
+            estimates: Vec::new(),
+            decisions,
+            summary,
+            attachments: attachments.values.clone(),
+            attachment_names: attachments.names.clone(),
+            labels: attachments.labels.clone(),
+            summary_every: settings.summary_every,
+            uses_timers: declared.iter().any(|declared| declared.uses_timers),
+            models: all.iter().map(model).collect(),
+            state_version: implementation.state_version,
+        });
+        self.open_ports(common, stage, self.stages[stage].operators.len() - 1, &attachments);
     }
 
     fn inputs(&mut self, common: &Common, key: &[Expr], declared: &[&Declared]) -> Vec<Expr> {
@@ -125,59 +151,36 @@ impl Compiler<'_> {
         (0..declared[0].inputs.len()).map(|index| self.by_variant((variants, key), wishes(index), compile)).collect()
     }
 
-    /// Puts the operator in a stage, and gives that and its place there.
-    fn place(
-        &mut self,
-        common: &Common,
-        key: Vec<Expr>,
-        variants: Arc<dyn Built>,
-        inputs: Vec<Expr>,
-        attachments: &super::ports::Attachments,
-    ) -> (usize, usize) {
+    /// A stage that can run the operator, which reads `values`: an earlier one if any suits.
+    fn stage_for<'v>(&mut self, common: &Common, key: Vec<Expr>, values: impl Iterator<Item = &'v Expr>) -> usize {
         let table = self.streams[common.stream].table;
-        let key: Vec<(String, Expr)> = common.key.iter().cloned().zip(key).collect();
-        let only = common.settings.only.clone().zip(common.only.clone());
-        let reads = inputs.iter().chain(&attachments.values).flat_map(Expr::reads);
-        let ready_after = reads.map(|&column| self.tables[table].ready_after[column]).max().unwrap_or(0);
-
+        let wanted = Stage {
+            table,
+            key: common.key.iter().cloned().zip(key).collect(),
+            only: common.settings.only.clone().zip(common.only.clone()),
+            has_time: self.tables[table].has_time,
+            timed_by: self.tables[table].timed_by,
+            expire_after: common.settings.expire_after,
+            max_keys: common.settings.max_keys,
+            ..Stage::default()
+        };
+        let ready_after = values.flat_map(Expr::reads).map(|&column| self.tables[table].ready_after[column]).max().unwrap_or(0);
         // The same text over the same columns is the same expression.
         let same = |a: &[(String, Expr)], b: &[(String, Expr)]| {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.0 == b.0 && a.1.reads() == b.1.reads())
         };
         let suits = |(stage, &task): (&Stage, &usize)| {
-            stage.table == table
+            (stage.table, stage.expire_after, stage.max_keys) == (table, wanted.expire_after, wanted.max_keys)
                 && ready_after <= task + 1
-                && same(&stage.key, &key)
-                && same(stage.only.as_slice(), only.as_slice())
+                && same(&stage.key, &wanted.key)
+                && same(stage.only.as_slice(), wanted.only.as_slice())
         };
-        let (has_time, timed_by) = (self.tables[table].has_time, self.tables[table].timed_by);
-        let stage = self.stages.iter().zip(&self.stage_tasks).position(suits).unwrap_or_else(|| {
+        self.stages.iter().zip(&self.stage_tasks).position(suits).unwrap_or_else(|| {
             self.stage_tasks.push(self.tasks.len());
             self.tasks.push(Task::Stage(self.stages.len()));
-            self.stages.push(Stage::new(table, key, only, has_time, timed_by));
+            self.stages.push(wanted);
             self.stages.len() - 1
-        });
-
-        let paths = self.tables[table].paths;
-        let mut records =
-            || RecordsPlan { table: self.add_table(has_time, timed_by, paths), is_read: false, columns: Vec::new() };
-        let (decisions, summary) = (records(), records());
-        let operators = &mut self.stages[stage].operators;
-        operators.push(OperatorPlan {
-            node: common.node,
-            name: self.graph.entries[common.node].name.into(),
-            uses_timers: variants.declared().iter().any(|declared| declared.uses_timers),
-            variants,
-            matcher: common.variants.matcher.clone(),
-            inputs,
-            estimates: Vec::new(),
-            decisions,
-            summary,
-            attachments: attachments.values.clone(),
-            labels: attachments.labels.clone(),
-            summary_every: common.settings.summary_every,
-        });
-        (stage, operators.len() - 1)
+        })
     }
 
     /// Refuses each operator whose estimates would take the place of a field that the pipeline reads.

@@ -17,7 +17,8 @@ use crate::operator::Port;
 pub(super) struct Attachments {
     /// The included fields as JSON, then the fields that labels mention as text.
     pub values: Vec<Expr>,
-    mentioned: Vec<(String, usize)>,
+    /// The name of each: that of an included field, or that of a mentioned one in braces.
+    pub names: Vec<String>,
     label_names: Vec<String>,
     /// For each variant, the template of each label that it has.
     pub labels: Vec<Vec<Option<Vec<LabelPart>>>>,
@@ -29,6 +30,7 @@ impl Compiler<'_> {
         let mut all = Attachments::default();
         for field in &common.settings.include.0 {
             all.values.push(self.read_field(node, "include", stream, field, Kind::Json));
+            all.names.push(field.clone());
         }
         for (variant, settings) in variants.settings.iter().enumerate() {
             let (mut templates, setting) = (Vec::new(), variants.setting(variant, "labels"));
@@ -64,9 +66,10 @@ impl Compiler<'_> {
                 self.refuse(common.node, setting, "a `{` is never closed; write `{{` for a brace itself");
                 return parts;
             };
-            let known = all.mentioned.iter().find(|(known, _)| known == field).map(|(_, index)| *index);
+            let name = format!("{{{field}}}");
+            let known = all.names.iter().position(|known| *known == name);
             parts.push(LabelPart::Attachment(known.unwrap_or_else(|| {
-                all.mentioned.push((field.into(), all.values.len()));
+                all.names.push(name);
                 all.values.push(self.read_field(common.node, setting, common.stream, field, Kind::Text));
                 all.values.len() - 1
             })));
@@ -78,13 +81,13 @@ impl Compiler<'_> {
 
     pub(super) fn open_ports(&mut self, common: &Common, stage: usize, operator: usize, attachments: &Attachments) {
         let plan = &self.stages[stage].operators[operator];
-        let (name, declared) = (plan.name.clone(), plan.variants.declared());
-        let decides = declared.iter().any(|declared| !declared.decisions.is_empty());
+        let (name, declared) = (plan.name.clone(), plan.variants.declared(0));
+        let decides = (0..plan.models.len()).any(|variant| !plan.variants.declared(variant).decisions.is_empty());
 
         let layer = Layer::Estimates { parent: common.stream, stage, operator };
         let mut events = Stream { key: common.key.clone(), layer, ..self.streams[common.stream].clone() };
         let is_hiding = events.fields.iter().any(|(field, _)| hides(&name, field));
-        events.fields.extend(declared[0].estimates.iter().map(|it| (format!("{name}.{}", it.name), it.kind)));
+        events.fields.extend(declared.estimates.iter().map(|it| (format!("{name}.{}", it.name), it.kind)));
         events.sources.iter().for_each(|&source| self.sources[source].extended_by.push(common.node));
         if is_hiding {
             self.refuse(common.node, "", hides_field(&name));
@@ -114,7 +117,7 @@ impl Compiler<'_> {
         attachments: &Attachments,
     ) -> Vec<(String, Supply)> {
         let (plan, is_decision) = (&self.stages[stage].operators[operator], port == Port::Decisions);
-        let estimates = &plan.variants.declared()[0].estimates;
+        let estimates = &plan.variants.declared(0).estimates;
         let text = |name: &str, field| (name.to_string(), Supply::Written(field, Kind::Text));
         let ready = |name: &str, value| (name.to_string(), Supply::Ready(value));
 

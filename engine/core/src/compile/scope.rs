@@ -335,7 +335,7 @@ impl Compiler<'_> {
     fn estimate(&mut self, stage: usize, operator: usize, name: &str) -> Result<Expr, String> {
         let (table, ready_after) = (self.stages[stage].table, self.stage_tasks[stage] + 1);
         let plan = &mut self.stages[stage].operators[operator];
-        let (own, estimates) = (below(name, &plan.name).unwrap_or(name), &plan.variants.declared()[0].estimates);
+        let (own, estimates) = (below(name, &plan.name).unwrap_or(name), &plan.variants.declared(0).estimates);
         let Some(index) = estimates.iter().position(|estimate| estimate.name == own) else {
             let known = estimates.iter().map(|estimate| estimate.name.as_str());
             return Err(format!("`{}` has no estimate `{own}`; {}", plan.name, suggest(own, known)));

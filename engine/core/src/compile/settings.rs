@@ -22,6 +22,9 @@ pub struct PipelineSettings {
     /// How far the clock must be past a timer before it fires, so that stragglers can still arrive.
     /// Default: 30s, or none where every event is stamped on arrival.
     pub grace: Option<Duration>,
+    /// How often a run that keeps state writes a checkpoint. Longer costs less, and makes recovery
+    /// from a crash replay more. Default: 10s.
+    pub checkpoint_every: Option<Duration>,
 }
 
 /// The settings of every source.
@@ -89,6 +92,11 @@ pub struct OperatorSettings {
     pub include: Names,
     /// Also summarises every key each time the clock passes a multiple of this.
     pub summary_every: Option<Duration>,
+    /// Forgets a key that has had no event for this long, and resolves its alert. Default: never.
+    pub expire_after: Option<Duration>,
+    /// The most keys to keep. Past it, events of new keys are rejected and known keys carry on.
+    /// Default: no limit.
+    pub max_keys: Option<usize>,
 }
 
 /// The settings of every sink.

@@ -41,6 +41,24 @@ impl Audit {
         self.sources[source].present.iter_mut().zip(&piece.present).for_each(|(seen, now)| *seen |= now);
     }
 
+    /// The requested fields that `source` has shown.
+    pub fn seen_fields(&self, plan: &Plan, source: usize) -> Vec<String> {
+        let fields = plan.sources[source].request.fields.iter().zip(&self.sources[source].present);
+        fields.filter(|(_, is_present)| **is_present).map(|(wanted, _)| wanted.field.clone()).collect()
+    }
+
+    pub fn restore_fields(&mut self, plan: &Plan, source: usize, seen: &[String]) {
+        self.sources[source].present = plan.sources[source].request.fields.iter().map(|it| seen.contains(&it.field)).collect();
+    }
+
+    pub fn order(&self) -> (Time, u64, u64) {
+        (self.clock, self.events, self.stragglers)
+    }
+
+    pub fn restore_order(&mut self, order: (Time, u64, u64)) {
+        (self.clock, self.events, self.stragglers) = order;
+    }
+
     pub fn declare(&mut self, plan: &Plan, source: usize, names: Vec<String>, is_all: bool) -> Result<(), Problems> {
         let (seen, mut problems) = (&mut self.sources[source], Problems::default());
         for (present, wanted) in seen.present.iter_mut().zip(&plan.sources[source].request.fields) {

@@ -9,33 +9,54 @@ use crate::keyed::Shard;
 /// The most keys that one shard summarises in one frame, so that summaries need little memory.
 const KEYS_A_PAGE: usize = 2048;
 
-/// The closing frames of one operator.
+/// How far the closing frames have come.
 pub struct Closing {
+    /// Whether the input is over for good. At a mere pause, timers wait for the next run.
+    is_final: bool,
+    /// The operators up to this node have had their cues listed.
+    node: usize,
     cues: VecDeque<Cue>,
 }
 
-impl Intake {
-    /// The closing frames of the next operator after `node` that has any, and its own node.
-    ///
-    /// `shards` gives those of a stage, which must have run every frame so far. Start from node 0.
-    pub fn closing<'a>(&self, node: usize, shards: impl Fn(usize) -> Vec<&'a Shard>) -> Option<(usize, Closing)> {
-        let stages = self.plan.stages.iter().enumerate();
-        let operators = stages.flat_map(|(index, stage)| stage.operators.iter().map(move |operator| (index, operator)));
-        let is_next =
-            |(_, it): &(usize, &crate::keyed::OperatorPlan)| it.node > node && (it.uses_timers || it.summary.is_read);
-        let (stage, operator) = operators.filter(is_next).min_by_key(|(_, operator)| operator.node)?;
+impl Closing {
+    /// Whether its frames have run out, so that [`Intake::close_next`] is due.
+    pub fn is_between_operators(&self) -> bool {
+        self.cues.is_empty()
+    }
+}
 
-        let mut cues = VecDeque::from_iter(operator.uses_timers.then_some(Cue::Flush(operator.node)));
+impl Intake {
+    /// Whether an event has come since the last closing began.
+    pub fn has_news(&self) -> bool {
+        self.has_news
+    }
+
+    /// Begins the closing frames. Unless the end `is_final`, they are summaries only.
+    pub fn closing(&mut self, is_final: bool) -> Closing {
+        self.has_news = false;
+        Closing { is_final, node: 0, cues: VecDeque::new() }
+    }
+
+    /// Moves on to the next operator that has closing frames; false if none is left.
+    ///
+    /// `shards` gives those of a stage, which must have run every frame so far.
+    pub fn close_next<'a>(&self, closing: &mut Closing, shards: impl Fn(usize) -> Vec<&'a Shard>) -> bool {
+        let later = self.plan.operators().filter(|(.., operator)| operator.node > closing.node);
+        let cued = later.filter(|(.., operator)| operator.uses_timers && closing.is_final || operator.summary.is_read);
+        let Some((stage, _, operator)) = cued.min_by_key(|(.., operator)| operator.node) else { return false };
+
+        closing.node = operator.node;
+        closing.cues.extend((operator.uses_timers && closing.is_final).then_some(Cue::Flush(operator.node)));
         if operator.summary.is_read {
             let mut bounds = vec![Position::default(), Position::END];
             bounds.extend(shards(stage).into_iter().flat_map(|shard| shard.page_starts(KEYS_A_PAGE)));
             bounds.sort_unstable();
-            cues.extend(bounds.windows(2).map(|page| Cue::Summarise(operator.node, page[0]..page[1])));
+            closing.cues.extend(bounds.windows(2).map(|page| Cue::Summarise(operator.node, page[0]..page[1])));
         }
-        Some((operator.node, Closing { cues }))
+        true
     }
 
-    /// The next frame of `closing`.
+    /// The next closing frame of the present operator.
     pub fn closing_frame(&mut self, closing: &mut Closing) -> Option<Frame> {
         // Each summary takes a step, and no page has this many.
         Some(self.cued_frame(closing.cues.pop_front()?, u32::MAX.into()))

@@ -8,6 +8,7 @@ mod audit;
 mod closing;
 mod piece;
 mod queue;
+mod saved;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -16,8 +17,10 @@ use audit::Audit;
 pub use closing::Closing;
 pub use piece::Piece;
 use queue::{Item, Queue};
+pub use saved::{IntakeSnapshot, SavedIntake};
 
-use crate::frame::{Cue, Frame, Moment, Table, Tally};
+use crate::frame::{Cue, Frame, Moment, Rejection, Table, Tally};
+use crate::keyed::Keys;
 use crate::plan::Plan;
 use crate::problem::Problems;
 use crate::time::{Duration, Time, TimeForm};
@@ -33,6 +36,8 @@ pub struct Intake {
     live: VecDeque<Live>,
     clock: Time,
     next_step: u64,
+    /// Whether an event has come since the closing summaries were last made.
+    has_news: bool,
     time_forms: Arc<[TimeForm]>,
     /// Repeats dropped since the last frame, by source.
     repeats: Vec<(usize, Tally)>,
@@ -43,6 +48,7 @@ enum Live {
     Whole(usize, Piece),
     Items(usize, Vec<Item>),
     Tick(Time),
+    Refusal(Rejection),
 }
 
 impl Intake {
@@ -53,6 +59,7 @@ impl Intake {
             live: VecDeque::new(),
             clock: Time::NONE,
             next_step: 0,
+            has_news: false,
             time_forms: Arc::default(),
             repeats: Vec::new(),
             audit: Audit::new(&plan),
@@ -63,6 +70,7 @@ impl Intake {
     /// Takes the next piece of `source`.
     pub fn accept(&mut self, source: usize, piece: Piece) {
         self.audit.observe(source, &piece);
+        self.has_news |= piece.batch.rows() > 0;
         let (plan, queue) = (&self.plan.sources[source], &mut self.queues[source]);
         queue.latest = queue.latest.max(piece.latest);
         let is_alone = plan.is_live || self.plan.sources.iter().filter(|source| !source.is_live).count() == 1;
@@ -93,10 +101,34 @@ impl Intake {
         }
     }
 
-    /// Notes that `source` has ended, and releases all that it holds.
-    pub fn end(&mut self, source: usize) {
-        self.queues[source].end();
+    /// Notes that `source` has ended, and releases what it holds. Unless that `is_final`, it is a
+    /// pause, and what `lateness` holds waits for the next run.
+    pub fn end(&mut self, source: usize, is_final: bool) {
+        self.queues[source].end(is_final);
+        self.has_news |= !self.queues[source].ready.is_empty();
         self.pass_on_live(source);
+    }
+
+    /// Notes that the sink `node` had the record `text` refused for good, some time after writing it.
+    pub fn refuse(&mut self, node: usize, reason: &str, text: String) {
+        let mut rejection = Rejection::new(0, node, 0, None, reason);
+        rejection.text = Some(text);
+        self.live.push_back(Live::Refusal(rejection));
+    }
+
+    /// The latest event time, or what the idle clock has made of it.
+    pub fn clock(&self) -> Time {
+        self.clock
+    }
+
+    /// A frame that has every shard begin to save its state as of this point in the input.
+    pub fn save_frame(&mut self) -> Frame {
+        self.cued_frame(Cue::Save, 0)
+    }
+
+    /// A frame that has the operator `node` forget `keys` and resolve their alerts. No input may follow.
+    pub fn reset_frame(&mut self, node: usize, keys: Keys) -> Frame {
+        self.cued_frame(Cue::Reset(node, keys), 1)
     }
 
     fn pass_on_live(&mut self, source: usize) {
@@ -136,6 +168,9 @@ impl Intake {
                     self.frame_of_items(&items.into_iter().map(|item| (source, item)).collect::<Vec<_>>())?
                 }
                 Some(Live::Tick(now)) => self.frame(1, now, [now].into_iter()),
+                Some(Live::Refusal(rejection)) => {
+                    Frame { rejections: vec![rejection], ..self.frame(1, Time::NONE, [Time::NONE].into_iter()) }
+                }
                 None if !self.repeats.is_empty() => self.frame(0, Time::NONE, [].into_iter()),
                 None => return Ok(None),
             },

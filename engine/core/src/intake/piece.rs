@@ -17,6 +17,7 @@ pub struct Piece {
     pub(super) refused: Vec<(u32, Span, String)>,
     pub(super) present: Vec<bool>,
     pub(super) latest: Time,
+    pub(super) arrival: Time,
 }
 
 impl Piece {
@@ -46,13 +47,9 @@ impl Piece {
             batch = batch.take(&batch.column_ids(), &(0..batch.rows() as u32).filter(is_timely).collect::<Vec<_>>());
             latest = range_of(batch.get(TIME)).1;
         }
-        let mut before = 0;
-        let place = |(span, reason): (Span, String)| {
-            let start_of = |row| batch.column(ORIGIN).origin(row).map_or(0, |origin| origin.span.start);
-            before += (before..batch.rows()).take_while(|&row| start_of(row) <= span.start).count();
-            (before as u32, span, reason)
-        };
-        Self { refused: refused.into_iter().map(place).collect(), batch, chunk, present, latest }
+        let mut piece = Self { batch, chunk, refused: Vec::new(), present, latest, arrival };
+        piece.refused = refused.into_iter().map(|(span, reason)| (piece.first_row_at(span.start + 1), span, reason)).collect();
+        piece
     }
 
     /// A chunk that is one unusable record.
@@ -61,11 +58,23 @@ impl Piece {
         Self::new(plan, chunk, Decoded { refused: vec![(span, reason)], ..Decoded::default() }, Time(0))
     }
 
-    /// Its first event's record.
+    /// The record of its first event, or failing that its first unusable one.
     pub fn first_record(&self) -> Option<&[u8]> {
-        let refused = self.refused.first().map(|(_, span, _)| Origin { chunk: &self.chunk, span: *span });
-        let event = (self.batch.rows() > 0).then(|| self.batch.column(ORIGIN).origin(0)).flatten();
-        event.or(refused).map(|origin| origin.bytes())
+        let span = *self.spans().first().or(self.refused.first().map(|(_, span, _)| span))?;
+        Some(Origin { chunk: &self.chunk, span }.bytes())
+    }
+
+    /// The record of each event.
+    pub(super) fn spans(&self) -> &[Span] {
+        match self.batch.get(ORIGIN) {
+            Some(Column { values: Values::Origins(origins), .. }) => origins.spans(),
+            _ => &[],
+        }
+    }
+
+    /// The first event whose record starts at or after the byte `start`.
+    pub(super) fn first_row_at(&self, start: u32) -> u32 {
+        self.spans().partition_point(|span| span.start < start) as u32
     }
 
     pub(super) fn times(&self) -> &[i64] {

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Piece;
@@ -23,6 +24,27 @@ pub(super) struct Item {
     /// Its index among the piece's events, or among its unusable records.
     pub index: u32,
     pub is_event: bool,
+}
+
+impl Item {
+    pub fn event(piece: &Arc<Piece>, row: u32) -> Self {
+        let time = piece.times().get(row as usize).map_or(Time::NONE, |&nanos| Time(nanos));
+        Self { time, piece: piece.clone(), index: row, is_event: true }
+    }
+
+    pub fn refusal(piece: &Arc<Piece>, index: u32) -> Self {
+        Self { time: Time::NONE, piece: piece.clone(), index, is_event: false }
+    }
+}
+
+/// A queue as it is stored, but for its items.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct QueueState {
+    has_ended: bool,
+    latest: Time,
+    may_be_descending: bool,
+    window: Option<(Time, (Time, u8))>,
+    recent: VecDeque<u128>,
 }
 
 /// What one source has brought and the graph has not yet seen.
@@ -81,7 +103,7 @@ impl Queue {
         let mut refused = piece.refused.iter().zip(0..).peekable();
         for row in 0..=piece.batch.rows() as u32 {
             while let Some((_, index)) = refused.next_if(|((before, ..), _)| *before == row) {
-                self.take(Item { time: Time::NONE, piece: piece.clone(), index, is_event: false });
+                self.take(Item::refusal(&piece, index));
             }
             if row as usize == piece.batch.rows() {
                 break;
@@ -89,8 +111,7 @@ impl Queue {
             if self.recent.as_mut().is_some_and(|recent| recent.is_repeat(plan, &piece, row as usize)) {
                 repeats += 1;
             } else {
-                let time = piece.times().get(row as usize).map_or(Time::NONE, |&nanos| Time(nanos));
-                self.take(Item { time, piece: piece.clone(), index: row, is_event: true });
+                self.take(Item::event(&piece, row));
             }
         }
         repeats
@@ -122,8 +143,47 @@ impl Queue {
         }
     }
 
-    pub fn end(&mut self) {
+    pub fn state(&self) -> QueueState {
+        QueueState {
+            has_ended: self.has_ended,
+            latest: self.latest,
+            may_be_descending: matches!(self.hold, Hold::Descending { .. }),
+            window: if let Hold::Within(window) = &self.hold { Some((window.latest, window.overdue)) } else { None },
+            recent: self.recent.as_ref().map(|recent| recent.in_order.clone()).unwrap_or_default(),
+        }
+    }
+
+    pub fn held(&self) -> Vec<Item> {
+        match &self.hold {
+            Hold::Nothing => Vec::new(),
+            Hold::Descending { items, .. } | Hold::All(items) => items.clone(),
+            Hold::Within(window) => window.held.values().cloned().collect(),
+        }
+    }
+
+    /// Makes a new queue the one that was saved.
+    pub fn restore(&mut self, state: &QueueState, ready: Vec<Item>, held: Vec<Item>, is_same_run: bool) {
+        (self.has_ended, self.latest, self.ready) = (state.has_ended && is_same_run, state.latest, ready.into());
+        if let Some(recent) = &mut self.recent {
+            (recent.known, recent.in_order) = (state.recent.iter().copied().collect(), state.recent.clone());
+        }
+        match (&mut self.hold, state.window) {
+            (Hold::Within(window), Some(saved)) => {
+                (window.latest, window.overdue) = saved;
+                return held.into_iter().for_each(|item| window.hold(item));
+            }
+            (Hold::Descending { .. }, _) if !state.may_be_descending => self.hold = Hold::Nothing,
+            _ => {}
+        }
+        held.into_iter().for_each(|item| self.take(item));
+    }
+
+    /// Ends the input. Unless that `is_final`, what `lateness` holds waits for more.
+    pub fn end(&mut self, is_final: bool) {
         self.has_ended = true;
+        if !is_final && matches!(self.hold, Hold::Within(_)) {
+            return;
+        }
         match std::mem::replace(&mut self.hold, Hold::Nothing) {
             Hold::Nothing => {}
             // One step back is as likely a straggler as a sign of the order.
@@ -159,12 +219,16 @@ impl Window {
         self.overdue = if is_overdue { (self.overdue.0.max(item.time), self.overdue.1 + 1) } else { (Time::NONE, 0) };
         self.latest = self.latest.max(item.time);
         // Otherwise one wild stamp would switch the window off for good.
-        if self.overdue.1 == REBASE_AFTER {
+        if self.overdue.1 >= REBASE_AFTER {
             (self.latest, self.overdue) = (self.overdue.0, (Time::NONE, 0));
         }
+        self.hold(item);
+        self.release(self.latest.before(self.lateness), ready);
+    }
+
+    fn hold(&mut self, item: Item) {
         self.arrivals += 1;
         self.held.insert((item.time, self.arrivals), item);
-        self.release(self.latest.before(self.lateness), ready);
     }
 
     fn release(&mut self, until: Time, ready: &mut VecDeque<Item>) {

@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, Hasher};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
+use super::lives::Renumbering;
 use crate::frame::Position;
 
 /// Separates the fields of a key. No UTF-8 text holds this byte.
@@ -163,6 +164,50 @@ impl KeyTable {
         slots
     }
 
+    /// The slot of probe number `index`, if its key is known.
+    pub fn find_probe(&self, probes: &Probes, index: usize) -> Option<u32> {
+        self.find(&probes.cells[index], &probes.arena)
+    }
+
+    /// Gives the next slot to probe number `index`, whose key is new.
+    pub fn insert_probe(&mut self, probes: &Probes, index: usize, first_seen: Position) -> u32 {
+        self.insert(&probes.cells[index], &probes.arena, first_seen)
+    }
+
+    pub fn find_key(&self, key: &[u8]) -> Option<u32> {
+        let mut dealer = Dealer::new(&self.hasher, 1, 1);
+        dealer.deal(0, key, key.len());
+        self.find_probe(&dealer.hands[0], 0)
+    }
+
+    /// How many keys can be found.
+    pub fn listed(&self) -> usize {
+        self.index.len()
+    }
+
+    /// Stops finding the key in `slot`. If it comes again, it gets another.
+    pub fn unlist(&mut self, slot: usize) {
+        let hash = self.cells[slot].hash(&self.arena, &self.hasher);
+        if let Ok(entry) = self.index.find_entry(hash, |&listed| listed as usize == slot) {
+            entry.remove();
+        }
+    }
+
+    pub fn renumber(&mut self, slots: &Renumbering) {
+        slots.retain(&mut self.cells);
+        slots.retain(&mut self.first_seen);
+        let old = std::mem::take(&mut self.arena);
+        for cell in self.cells.iter_mut().filter(|cell| cell.is_spilled()) {
+            *cell = Cell::spill(cell.bytes(&old), &mut self.arena);
+        }
+        self.reindex(2 * self.len());
+    }
+
+    /// Makes room for `keys` keys in an empty table.
+    pub fn reserve(&mut self, keys: usize) {
+        self.reindex(keys);
+    }
+
     #[inline(always)]
     fn find(&self, cell: &Cell, arena: &[u8]) -> Option<u32> {
         let hash = cell.hash(arena, &self.hasher);
@@ -174,7 +219,7 @@ impl KeyTable {
     }
 
     fn insert(&mut self, cell: &Cell, arena: &[u8], first_seen: Position) -> u32 {
-        if self.index.len() == self.index.capacity() {
+        if self.index.len() == self.index.capacity() && self.listed() == self.len() {
             self.reindex(2 * self.len() + 1);
         }
         let slot = self.cells.len() as u32;

@@ -1,9 +1,14 @@
 //! Keyed state: the stages that share a key look-up, their shards, and the driver of operators.
 
+mod clerk;
 mod driver;
 mod keys;
+mod lives;
 mod matcher;
+mod notes;
+mod pass;
 mod records;
+mod saved;
 mod shard;
 mod stage;
 mod timers;
@@ -12,5 +17,7 @@ pub(crate) use driver::{Built, Variants};
 pub(crate) use keys::SEPARATOR;
 pub(crate) use matcher::Matcher;
 pub(crate) use records::{LabelPart, RecordField, RecordsPlan};
+pub(crate) use saved::restore;
+pub use saved::{Keys, SavedBlocks, SavedKey};
 pub use shard::{Shard, ShardInput, ShardOutput};
 pub(crate) use stage::{OperatorPlan, Stage};

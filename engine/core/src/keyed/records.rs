@@ -42,6 +42,8 @@ pub(crate) struct RecordsPlan {
 pub(super) enum Cause {
     /// A timer, by its due time and where its key was first seen. Timers come before their step's rows.
     Timer(Time, Position),
+    /// The end of a key's life, likewise.
+    Ended(Time, Position),
     /// A row of the operator's input.
     Row(u32),
 }

@@ -2,17 +2,23 @@
 
 use std::sync::Arc;
 
+use serde_json::{Map, Value};
+
 use super::Stage;
 use super::driver::{Drive, Outcome, Scene};
-use super::keys::{KeyTable, Probes};
+use super::keys::{KeyTable, Probes, fields_of};
+use super::lives::Lives;
+use super::saved::{Saving, pack};
 use crate::batch::Batch;
-use crate::frame::{Moment, Position, Steps};
+use crate::frame::{Cue, Moment, Position, Steps};
 
 /// The state of one stage for a share of its keys. It must get its frames in order.
 pub struct Shard {
-    pub(crate) stage: Arc<Stage>,
+    pub(super) stage: Arc<Stage>,
     pub(super) keys: KeyTable,
+    pub(super) lives: Lives,
     pub(super) drivers: Vec<Box<dyn Drive>>,
+    pub(super) saving: Option<Saving>,
 }
 
 /// A shard's share of one frame.
@@ -38,19 +44,40 @@ pub struct ShardOutput {
 impl Shard {
     pub(crate) fn new(stage: Arc<Stage>) -> Self {
         let drivers = stage.operators.iter().map(|operator| operator.variants.clone().driver()).collect();
-        Self { keys: KeyTable::new(stage.hasher.clone()), drivers, stage }
+        Self { keys: KeyTable::new(stage.hasher.clone()), lives: Lives::default(), drivers, saving: None, stage }
     }
 
     /// Updates the state with its share of the next frame.
     pub fn run(&mut self, input: ShardInput) -> ShardOutput {
         let ShardInput { mut batch, probes, steps, moment } = input;
+        if moment.cue == Cue::Save {
+            self.begin_save(moment.first_step);
+        } else if self.is_saving() {
+            self.save_before(&probes, &moment);
+        } else if let Some(slots) = self.lives.compact() {
+            self.keys.renumber(&slots);
+            self.drivers.iter_mut().for_each(|driver| driver.renumber(&slots));
+        }
+
         let position = |row: u32| Position { step: moment.first_step + u64::from(steps.of(row as usize)), row };
-        let slots = self.keys.resolve(&probes, position);
+        let (slots, expiries) = match (self.stage.expire_after, self.stage.max_keys) {
+            (None, None) => (self.keys.resolve(&probes, position), Vec::new()),
+            _ => self.lives.resolve(&self.stage, &mut self.keys, &probes, &steps, &moment),
+        };
         let mut results = Vec::with_capacity(self.drivers.len());
         for (driver, plan) in self.drivers.iter_mut().zip(&self.stage.operators) {
-            let (stage, keys, rows) = (&*self.stage, &self.keys, &probes.rows);
-            let scene = Scene { stage, plan, keys, batch: &batch, slots: &slots, rows, steps: &steps, moment: &moment };
-            let mut outcome = driver.run(&scene);
+            let mut outcome = driver.run(&Scene {
+                stage: &self.stage,
+                plan,
+                keys: &self.keys,
+                lives: &self.lives,
+                batch: &batch,
+                slots: &slots,
+                rows: &probes.rows,
+                expiries: &expiries,
+                steps: &steps,
+                moment: &moment,
+            });
             for (column, &(_, id)) in std::mem::take(&mut outcome.estimates).into_iter().zip(&plan.estimates) {
                 batch.set(id, column);
             }
@@ -59,8 +86,55 @@ impl Shard {
         ShardOutput { rows: probes.rows, batch, results }
     }
 
+    /// Saves each key that this frame could change.
+    fn save_before(&mut self, probes: &Probes, moment: &Moment) {
+        if matches!(moment.cue, Cue::Reset(..)) {
+            return self.save_slots(0..self.keys.len());
+        }
+        let now = moment.clock.last().copied().unwrap_or(moment.clock_before);
+        let mut slots = self.lives.due_by(now);
+        slots.extend(self.drivers.iter().flat_map(|driver| driver.due_by(now)));
+        slots.extend((0..probes.rows.len()).filter_map(|index| Some(self.keys.find_probe(probes, index)? as usize)));
+        self.save_slots(slots);
+    }
+
     /// Positions that cut its keys into pages of `keys_a_page`.
     pub(crate) fn page_starts(&self, keys_a_page: usize) -> impl Iterator<Item = Position> {
         self.keys.first_seen().iter().step_by(keys_a_page).skip(1).copied()
+    }
+
+    /// The nodes of its operators, and how many keys it holds.
+    pub fn census(&self) -> (impl Iterator<Item = usize>, usize) {
+        (self.stage.operators.iter().map(|operator| operator.node), self.keys.listed())
+    }
+
+    /// The estimates of the operator `node` for the key with these fields, if this shard has it.
+    pub fn look_up(&self, node: usize, fields: &[&str]) -> Option<Value> {
+        self.describe(node, self.keys.find_key(&pack(fields))? as usize)
+    }
+
+    /// The estimates of the operator `node` for each of its keys, in the order first seen.
+    pub fn estimates(&self, node: usize) -> impl Iterator<Item = Value> {
+        (0..self.keys.len()).filter(|&slot| self.lives.is_alive(slot)).filter_map(move |slot| self.describe(node, slot))
+    }
+
+    fn describe(&self, node: usize, slot: usize) -> Option<Value> {
+        let (driver, plan) = self.drivers.iter().zip(&self.stage.operators).find(|(_, plan)| plan.node == node)?;
+        let fields = self.stage.key.iter().zip(fields_of(self.keys.key(slot)));
+        let key: Map<String, Value> = fields.map(|((name, _), text)| (name.clone(), text.into())).collect();
+        let (count, is_firing, estimates) = driver.inspect(slot);
+        let head = [("operator", plan.name.clone().into()), ("key", key.into()), ("count", count.into())];
+        let mut record: Map<String, Value> = head.into_iter().map(|(name, value)| (name.into(), value)).collect();
+        record.extend(is_firing.then(|| ("status".into(), "firing".into())));
+        for (name, value) in estimates {
+            let nest = |table: Option<_>, parent: &str| {
+                Map::entry(table?, parent).or_insert_with(|| Map::new().into()).as_object_mut()
+            };
+            let (parents, last) = name.rsplit_once('.').map_or((None, &*name), |(parents, last)| (Some(parents), last));
+            if let Some(table) = parents.into_iter().flat_map(|it| it.split('.')).fold(Some(&mut record), nest) {
+                table.insert(last.into(), value);
+            }
+        }
+        Some(record.into())
     }
 }

@@ -8,12 +8,15 @@ use foldhash::fast::RandomState;
 use super::keys::{Dealer, SEPARATOR};
 use super::{Built, LabelPart, Matcher, RecordsPlan, ShardInput, ShardOutput};
 use crate::batch::{Column, ColumnId, Kind, Values};
+use crate::config::Settings;
 use crate::expr::Expr;
-use crate::frame::{Cue, Frame};
+use crate::frame::{Cue, Frame, Rejection};
 use crate::limits::KEY_BYTES;
 use crate::time::Duration;
 
-/// Operators that share a table, a key and a `where`. Each may read the estimates of those before it.
+/// Operators that share a table, a key, a `where` and the lives of their keys.
+/// Each may read the estimates of those before it.
+#[derive(Default)]
 pub(crate) struct Stage {
     pub table: usize,
     /// Each key field's name and text.
@@ -29,6 +32,8 @@ pub(crate) struct Stage {
     /// The source in whose form its times are written.
     pub timed_by: usize,
     pub grace: Duration,
+    pub expire_after: Option<Duration>,
+    pub max_keys: Option<usize>,
     pub hasher: RandomState,
 }
 
@@ -46,10 +51,14 @@ pub(crate) struct OperatorPlan {
     pub summary: RecordsPlan,
     /// The texts that decisions take from the deciding event.
     pub attachments: Vec<Expr>,
+    pub attachment_names: Vec<String>,
     /// For each variant, each label's template, if that variant has the label.
     pub labels: Vec<Vec<Option<Vec<LabelPart>>>>,
     pub summary_every: Option<Duration>,
     pub uses_timers: bool,
+    /// For each variant, the settings that its stored state belongs to.
+    pub models: Vec<Settings>,
+    pub state_version: u32,
 }
 
 impl OperatorPlan {
@@ -63,21 +72,9 @@ impl OperatorPlan {
 }
 
 impl Stage {
-    /// A stage without operators. Its imports, exports and grace are known once all nodes are.
-    pub fn new(
-        table: usize,
-        key: Vec<(String, Expr)>,
-        only: Option<(String, Expr)>,
-        has_time: bool,
-        timed_by: usize,
-    ) -> Self {
-        let (operators, imports, exports, hasher) = Default::default();
-        Self { table, key, only, operators, imports, exports, has_time, timed_by, grace: Duration(0), hasher }
-    }
-
-    /// How many of `available` shards it can use.
+    /// How many of `available` shards it can use. Under `max_keys`, whether a key gets in depends on all others.
     pub fn shards(&self, available: usize) -> usize {
-        if self.key.is_empty() { 1 } else { available.max(1) }
+        if self.key.is_empty() || self.max_keys.is_some() { 1 } else { available.max(1) }
     }
 
     /// Splits the frame's rows among the shards, and rejects those without a usable key.
@@ -90,8 +87,9 @@ impl Stage {
             }
         }
         let is_cued = |operator: &OperatorPlan| match frame.moment.cue {
-            Cue::Read => operator.watches_clock(),
-            Cue::Flush(node) | Cue::Summarise(node, _) => node == operator.node,
+            Cue::Read => operator.watches_clock() || self.expire_after.is_some(),
+            Cue::Save => true,
+            Cue::Flush(node) | Cue::Summarise(node, _) | Cue::Reset(node, _) => node == operator.node,
         };
         let (table, is_cued) = (&frame.tables[self.table], self.operators.iter().any(is_cued));
         let input = |probes: super::keys::Probes| {
@@ -167,6 +165,8 @@ impl Stage {
                 for (row, reason) in &result.rejected {
                     frame.reject(operator.node, self.table, output.rows[*row] as usize, reason);
                 }
+                let mishap = |(step, order, reason): &(u32, usize, String)| Rejection::new(*step, operator.node, *order, None, reason);
+                frame.rejections.extend(result.mishaps.iter().map(mishap));
                 frame.tallies.push((operator.node, result.tally));
                 decisions.extend(result.decisions);
                 summary.extend(result.summary);

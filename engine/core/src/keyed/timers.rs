@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
+use super::lives::Renumbering;
 use crate::time::Time;
 
 /// The timers of one operator in one shard. Putting a timer off costs no more than a write.
@@ -23,6 +24,9 @@ impl Timers {
     /// Sets or, with `Time::NONE`, cancels a timer. True if it is now the earliest of all.
     pub fn set(&mut self, slot: usize, due: Time) -> bool {
         if self.slots.len() <= slot {
+            if due == Time::NONE {
+                return false;
+            }
             self.slots.resize(slot + 1, Timer { due: Time::NONE, queued: Time::NONE });
         }
         let timer = &mut self.slots[slot];
@@ -39,6 +43,29 @@ impl Timers {
     /// A time before which nothing is due.
     pub fn earliest(&self) -> Option<Time> {
         self.queue.peek().map(|Reverse((due, _))| *due)
+    }
+
+    pub fn due(&self, slot: usize) -> Option<Time> {
+        self.slots.get(slot)?.due.known()
+    }
+
+    /// Every slot whose timer is due by `now`, and perhaps others, found without visiting the rest.
+    pub fn slots_due_by(&self, now: Time) -> Vec<usize> {
+        let (mut slots, mut unvisited) = (Vec::new(), vec![0]);
+        while let Some(node) = unvisited.pop() {
+            if let Some(Reverse((_, slot))) = self.queue.as_slice().get(node).filter(|Reverse((due, _))| *due <= now) {
+                slots.push(*slot as usize);
+                unvisited.extend([2 * node + 1, 2 * node + 2]);
+            }
+        }
+        slots
+    }
+
+    pub fn renumber(&mut self, slots: &Renumbering) {
+        let old = std::mem::take(self);
+        for (slot, timer) in old.slots.iter().enumerate() {
+            slots.new_slot(slot).into_iter().for_each(|slot| _ = self.set(slot, timer.due));
+        }
     }
 
     /// Takes the earliest timer due by `now`, with its slot.
@@ -69,6 +96,8 @@ mod tests {
         for (slot, due) in [(0, 10), (1, 20), (2, 30), (0, 25), (2, 5), (3, 7), (3, Time::NONE.0), (4, 99)] {
             timers.set(slot, Time(due));
         }
+        let soon = timers.slots_due_by(Time(20));
+        assert!(soon.contains(&1) && soon.contains(&2) && !soon.contains(&4));
         let fired: Vec<_> = std::iter::from_fn(|| timers.take_due(Time(50))).collect();
         assert_eq!(fired, [(Time(5), 2), (Time(20), 1), (Time(25), 0)]);
     }

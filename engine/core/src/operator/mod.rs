@@ -29,6 +29,13 @@ pub trait Operator: Sized + Send + Sync + 'static {
     /// The port that `deciban apply` shows unless told otherwise.
     const MAIN_PORT: Port = Port::Decisions;
 
+    /// The settings that only say when to decide. Changing one keeps the stored state; changing any
+    /// other makes a new model, which that state does not describe.
+    const DECISION_SETTINGS: &'static [&'static str] = &[];
+
+    /// The version of [`Operator::State`]. Stored state of another version is refused.
+    const STATE_VERSION: u32 = 1;
+
     /// Its settings. The doc comments become `deciban describe` and the reference.
     type Config: DeserializeOwned + JsonSchema;
 
@@ -55,7 +62,8 @@ pub trait Operator: Sized + Send + Sync + 'static {
 
     /// An operator with the same results and a smaller or faster state, for a config that allows one.
     ///
-    /// The engine runs it in place of this one, unless a key's overrides call for another.
+    /// The engine runs it in place of this one, unless a key's overrides call for another. An edit
+    /// can so swap one for the other, so their states must serialise alike.
     fn specialise(_config: &Self::Config) -> Option<Implementation> {
         None
     }

@@ -56,6 +56,8 @@ impl OperatorType {
 #[derive(Clone, Copy)]
 pub struct Implementation {
     pub(crate) id: TypeId,
+    pub(crate) decision_settings: &'static [&'static str],
+    pub(crate) state_version: u32,
     pub(crate) build: fn(&[Settings], &Schema, bool) -> Attempt,
 }
 
@@ -69,7 +71,7 @@ pub(crate) struct Attempt {
 impl Implementation {
     /// The operator `O`, which must read the same settings as the one that it stands in for.
     pub fn of<O: Operator>() -> Self {
-        Self { id: TypeId::of::<O>(), build: build_all::<O> }
+        Self { id: TypeId::of::<O>(), decision_settings: O::DECISION_SETTINGS, state_version: O::STATE_VERSION, build: build_all::<O> }
     }
 }
 

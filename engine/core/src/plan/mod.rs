@@ -2,6 +2,7 @@
 
 mod rejected;
 mod sink;
+mod state;
 mod task;
 
 use std::sync::Arc;
@@ -9,11 +10,12 @@ use std::sync::Arc;
 pub(crate) use rejected::REJECTED_FIELDS;
 pub(crate) use sink::SinkInput;
 pub use sink::SinkPlan;
+pub use state::{Blocks, Keyed, Loss};
 pub(crate) use task::{Pick, Task};
 
 use crate::batch::ColumnId;
 use crate::frame::Frame;
-use crate::keyed::{Shard, ShardInput, ShardOutput, Stage};
+use crate::keyed::{ShardInput, ShardOutput, Stage};
 use crate::request::Request;
 use crate::time::Duration;
 
@@ -29,6 +31,8 @@ pub struct Plan {
     /// How far the clock must be past a timer before it fires.
     pub(crate) grace: Duration,
     pub(crate) has_timers: bool,
+    /// How often a run that keeps state should save it.
+    pub checkpoint_every: Duration,
     /// Whether anything depends on the clock at each step.
     pub(crate) watches_clock: bool,
 }
@@ -140,12 +144,6 @@ impl Plan {
     /// Whether time passing without events can have any effect.
     pub fn wants_ticks(&self) -> bool {
         self.has_timers || self.sources.iter().any(|source| matches!(source.order, Order::Within(_)))
-    }
-
-    /// Fresh state for each stage, split by key into at most `shards` parts.
-    pub fn start(&self, shards: usize) -> Vec<Vec<Shard>> {
-        let shards_of = |stage: &Arc<Stage>| (0..stage.shards(shards)).map(|_| Shard::new(stage.clone())).collect();
-        self.stages.iter().map(shards_of).collect()
     }
 
     /// Does all the work on `frame` that needs no state, up to the next that does.

@@ -1,0 +1,119 @@
+//! The rare work of a pass, which is the same for every type of operator.
+
+use super::driver::{Outcome, Scene};
+use super::keys::fields_of;
+use super::notes::{Attachments, Notes};
+use super::records::{Cause, Decided, Record, RecordsWriter, Writer};
+use crate::batch::Column;
+use crate::operator::{Cx, Declared, Status};
+use crate::problem::quote;
+use crate::time::Time;
+
+/// Writes the estimate of the given index.
+type Estimates<'a> = &'a dyn Fn(usize, &mut Writer);
+
+pub(super) struct Clerk<'a> {
+    scene: &'a Scene<'a>,
+    pub notes: &'a mut Notes,
+    pub cx: Cx,
+    /// Evaluated when a row first needs them.
+    attachments: Option<Vec<Column>>,
+    decisions: RecordsWriter,
+    outcome: Outcome,
+}
+
+impl<'a> Clerk<'a> {
+    pub fn new(scene: &'a Scene<'a>, notes: &'a mut Notes) -> Self {
+        Self { scene, notes, cx: Cx::new(), attachments: None, decisions: RecordsWriter::default(), outcome: Outcome::default() }
+    }
+
+    pub fn finish(self) -> Outcome {
+        Outcome { decisions: self.decisions.finish(&self.scene.plan.decisions, self.scene.time_form()), ..self.outcome }
+    }
+
+    #[cold]
+    pub fn reject(&mut self, row: usize, reason: String) {
+        (self.cx.decisions, self.cx.wake) = (Vec::new(), None);
+        self.outcome.rejected.push((row, reason));
+    }
+
+    #[cold]
+    pub fn refuse_key(&mut self, row: usize) {
+        let most = self.scene.stage.max_keys.unwrap_or_default();
+        self.reject(row, format!("its key is new, and there are already {most}, which is `max_keys`"));
+    }
+
+    /// Reports a fault of a key that no record caused.
+    pub fn mishap(&mut self, step: u32, slot: usize, what: &str) {
+        (self.cx.decisions, self.cx.wake) = (Vec::new(), None);
+        let key = quote(&fields_of(self.scene.keys.key(slot)).collect::<Vec<_>>().join(", "));
+        let order = self.scene.keys.first_seen()[slot].step as usize;
+        self.outcome.mishaps.push((step, order, format!("{what}, so the state of key {key} was reset")));
+    }
+
+    /// Accounts for a reading that lacks a number, and says whether the operator should see it.
+    #[inline(never)]
+    pub fn takes_partial(&mut self, row: usize, numbers: &[f64], inputs: &[Column], declared: &Declared) -> bool {
+        if let Some(fault) = inputs.iter().find_map(|input| input.fault(row)) {
+            self.reject(row, fault.into());
+            return false;
+        }
+        self.outcome.tally.missing += 1;
+        declared.sees_missing || !numbers.iter().all(|number| number.is_nan())
+    }
+
+    /// Rejects a reading earlier than its key's `last`, unless it rebases the key's time.
+    #[cold]
+    pub fn takes_late(&mut self, row: usize, count: u64, last: Time) -> bool {
+        if let Some(previous) = self.notes.rebase(self.scene.slots[row] as usize, count, self.cx.time) {
+            self.cx.previous = previous;
+            return true;
+        }
+        let [time, last] = [self.cx.time, last].map(|time| self.scene.time_form().show(time));
+        let remedy = "if events come out of order, give the source a `lateness`, or `sort = true`";
+        self.reject(row, format!("late: its time, {time}, is before its key's last, {last}; {remedy}"));
+        false
+    }
+
+    /// Takes the decisions and the timer that a reading left. True if the timer is now the earliest.
+    #[cold]
+    pub fn follow_reading(&mut self, row: usize, count: u64, estimates: Estimates<'_>) -> bool {
+        let Scene { plan, batch, slots, rows, .. } = self.scene;
+        let evaluate = || plan.attachments.iter().map(|attachment| attachment.evaluate(batch)).collect();
+        let columns = self.attachments.get_or_insert_with(evaluate);
+        let attachments: Attachments = columns.iter().map(|column| column.text(row).map(String::from)).collect();
+        let slot = slots[row] as usize;
+        self.record_decisions((self.scene.step_of(row), Cause::Row(rows[row])), slot, count, &attachments, estimates);
+        self.cx.wake.take().is_some_and(|due| self.notes.set_timer(slot, due, attachments))
+    }
+
+    /// Forgets a key's notes, and resolves its alert if one is firing, because `why`.
+    pub fn close_key(&mut self, place: (u32, Cause), slot: usize, (time, count): (Time, u64), why: &str, estimates: Estimates<'_>) {
+        self.notes.clear(slot);
+        if let Some(attachments) = self.notes.alerts.remove(&slot) {
+            self.cx.time = if self.scene.stage.has_time { time } else { Time::NONE };
+            self.cx.decide("resolved", Status::Resolved, format!("No longer firing, because {why}."));
+            self.record_decisions(place, slot, count, &attachments, estimates);
+        }
+    }
+
+    pub fn record_decisions(&mut self, (step, cause): (u32, Cause), slot: usize, count: u64, attachments: &Attachments, estimates: Estimates<'_>) {
+        let Scene { plan, keys, .. } = self.scene;
+        let labels = &plan.labels[self.notes.variant(slot)];
+        for decision in self.cx.decisions.drain(..) {
+            match decision.status {
+                Status::Firing => drop(self.notes.alerts.insert(slot, attachments.clone())),
+                Status::Resolved => drop(self.notes.alerts.remove(&slot)),
+                Status::Final => {}
+            }
+            let number = self.notes.decisions(slot);
+            let decided = Decided { decision: &decision, operator: &plan.name, number: *number, labels, attachments };
+            *number += 1;
+            self.outcome.tally.decisions += 1;
+            if plan.decisions.is_read {
+                let record = Record { step, cause, time: self.cx.time, key: keys.key(slot), count, decision: Some(decided) };
+                self.decisions.push(&plan.decisions, &record, estimates);
+            }
+        }
+    }
+}

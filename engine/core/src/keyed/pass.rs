@@ -1,0 +1,242 @@
+//! One operator's pass over one scene: readings, timers, expiries and summaries, each at its step.
+
+use std::ops::Range;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use super::clerk::Clerk;
+use super::driver::{Entry, Outcome, Scene};
+use super::notes::Notes;
+use super::records::{Cause, PAGE_STEP, Record, RecordsWriter, Writer};
+use crate::batch::Column;
+use crate::frame::{Cue, TIME, Tally};
+use crate::operator::{Operator, Reading, Reject, Spec};
+use crate::time::Time;
+
+pub(super) fn run<O: Operator>(scene: &Scene<'_>, variants: &[(O, Spec<O>)], entries: &mut [Entry<O::State>], notes: &mut Notes) -> Outcome {
+    let (plan, rows) = (scene.plan, scene.slots.len());
+    let inputs: Vec<Column> = plan.inputs.iter().map(|input| input.evaluate(scene.batch)).collect();
+    let by_row: Vec<f64>;
+    let readings = match &inputs[..] {
+        [only] => only.numbers(),
+        _ => {
+            by_row = side_by_side(&inputs, rows);
+            &by_row
+        }
+    };
+    let writer = |&(index, _): &(usize, _)| Writer::new(variants[0].1.declared.estimates[index].kind, rows);
+    let (estimates, summary) = (plan.estimates.iter().map(writer).collect(), RecordsWriter::default());
+    let mut pass = Pass { scene, variants, entries, inputs: &inputs, readings, estimates, summary, clerk: Clerk::new(scene, notes), row: 0 };
+    pass.take_cue();
+    pass.play();
+
+    let outcome = pass.clerk.finish();
+    Outcome {
+        estimates: pass.estimates.into_iter().map(|writer| writer.finish(rows)).collect(),
+        summary: pass.summary.finish(&plan.summary, scene.time_form()),
+        tally: Tally { events: rows as u64, ..outcome.tally },
+        ..outcome
+    }
+}
+
+/// The numbers of several columns, row after row.
+fn side_by_side(columns: &[Column], rows: usize) -> Vec<f64> {
+    let mut numbers = vec![0.0; rows * columns.len()];
+    for (index, column) in columns.iter().enumerate() {
+        numbers.chunks_exact_mut(columns.len()).zip(column.numbers()).for_each(|(row, &number)| row[index] = number);
+    }
+    numbers
+}
+
+struct Pass<'a, O: Operator> {
+    scene: &'a Scene<'a>,
+    variants: &'a [(O, Spec<O>)],
+    entries: &'a mut [Entry<O::State>],
+    inputs: &'a [Column],
+    readings: &'a [f64],
+    estimates: Vec<Writer>,
+    summary: RecordsWriter,
+    clerk: Clerk<'a>,
+    /// The row being read, which is to blame if the operator panics.
+    row: usize,
+}
+
+impl<O: Operator> Pass<'_, O> {
+    fn take_cue(&mut self) {
+        let Scene { moment, plan, keys, lives, .. } = self.scene;
+        match &moment.cue {
+            Cue::Flush(node) if *node == plan.node => self.fire_timers(0, moment.clock_before),
+            Cue::Summarise(node, page) if *node == plan.node => {
+                let slot_at = |position| keys.first_seen().partition_point(|&seen| seen < position);
+                self.summarise(PAGE_STEP, moment.clock_before, slot_at(page.start)..slot_at(page.end));
+            }
+            Cue::Reset(node, chosen) if *node == plan.node => {
+                for slot in (0..keys.len()).filter(|&slot| lives.is_alive(slot) && chosen.contains(keys.key(slot))) {
+                    let cause = Cause::Ended(Time::NONE, keys.first_seen()[slot]);
+                    self.reset(slot, (0, cause), moment.clock_before, "its state was reset");
+                    self.clerk.notes.dropped.insert(slot);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn play(&mut self) {
+        let Scene { moment, stage, keys, .. } = self.scene;
+        let (mut row, mut next_step, mut expiries) = (0, 0, self.scene.expiries.iter().peekable());
+        loop {
+            let pause = self.next_pause(next_step).into_iter().chain(expiries.peek().map(|expiry| expiry.step)).min();
+            let is_before = |&row: &u32| pause.is_none_or(|pause| self.scene.steps.of(row as usize) < pause);
+            let end = row + self.scene.rows[row..].partition_point(is_before);
+            if row < end {
+                row = catch_unwind(AssertUnwindSafe(|| self.read(row..end))).unwrap_or_else(|_| self.recover());
+                next_step = self.scene.step_of(row - 1) + 1;
+                continue;
+            }
+            let Some(step) = pause else { return };
+            self.fire_timers(step, moment.clock_at(step).before(stage.grace));
+            while let Some(expiry) = expiries.next_if(|expiry| expiry.step == step) {
+                let cause = Cause::Ended(expiry.due, keys.first_seen()[expiry.slot]);
+                self.reset(expiry.slot, (step, cause), expiry.due, "its key had no events for `expire_after`");
+            }
+            if let Some(due) = self.summary_due(step).filter(|due| *due <= moment.clock_at(step)) {
+                let first_step = moment.first_step + u64::from(step);
+                self.summarise(step, due, 0..keys.first_seen().partition_point(|seen| { seen.step } < first_step));
+            }
+            next_step = step + 1;
+        }
+    }
+
+    /// The first step of this frame, from `step` on, at which a timer or a summary may be due.
+    fn next_pause(&self, step: u32) -> Option<u32> {
+        let Scene { moment, stage, plan, .. } = self.scene;
+        let timer = self.clerk.notes.timers.earliest().map(|due| due.after(stage.grace));
+        // The clock's first reading tells when the first summary is due.
+        let summary = plan.summary_every.map(|_| self.summary_due(step).unwrap_or(Time(Time::NONE.0 + 1)));
+        let pause = moment.step_reaching(timer.into_iter().chain(summary).min()?).max(step);
+        ((pause as usize) < moment.clock.len()).then_some(pause)
+    }
+
+    /// The first multiple of `summary_every` that the clock had not reached before `step`.
+    fn summary_due(&self, step: u32) -> Option<Time> {
+        let Scene { moment, plan, .. } = self.scene;
+        let before = step.checked_sub(1).map_or(moment.clock_before, |last| moment.clock_at(last)).known()?;
+        let every = plan.summary_every?;
+        Some(Time(before.0.saturating_sub(before.0.rem_euclid(every.0))).after(every))
+    }
+
+    /// Reads `rows`, or fewer if one of them sets the earliest timer, and gives the next to read.
+    #[inline(never)]
+    fn read(&mut self, rows: Range<usize>) -> usize {
+        let Self { scene, variants, readings, .. } = *self;
+        let width = O::Reading::WIDTH.unwrap_or(self.inputs.len());
+        let times = scene.batch.get(TIME).map_or(&[][..], Column::times);
+        let (entries, clerk, has_estimates) = (&mut *self.entries, &mut self.clerk, !self.estimates.is_empty());
+        for (row, &slot) in rows.clone().zip(&scene.slots[rows.clone()]) {
+            self.row = row;
+            let Some(entry) = entries.get_mut(slot as usize) else {
+                clerk.refuse_key(row);
+                continue;
+            };
+            let (operator, spec) = &variants[clerk.notes.variant(slot as usize)];
+            let numbers = &readings[row * width..][..width];
+            let is_partial = numbers.iter().any(|number| number.is_nan());
+            if is_partial && !clerk.takes_partial(row, numbers, self.inputs, &spec.declared) {
+                continue;
+            }
+            let time = times.get(row).map_or(Time::NONE, |&nanos| Time(nanos));
+            (clerk.cx.time, clerk.cx.previous) = (time, entry.last);
+            if time < entry.last && !clerk.takes_late(row, entry.count, entry.last) {
+                continue;
+            }
+            let Some(reading) = O::Reading::of(numbers) else { continue };
+            let score = match operator.update(&mut entry.state, reading, &mut clerk.cx) {
+                Ok(score) => score,
+                Err(Reject(reason)) => {
+                    clerk.reject(row, reason);
+                    continue;
+                }
+            };
+            entry.count += u64::from(!is_partial || !numbers.iter().all(|number| number.is_nan()));
+            if spec.declared.in_time_order {
+                entry.last = time;
+            }
+            if has_estimates {
+                for (writer, &(index, _)) in self.estimates.iter_mut().zip(&scene.plan.estimates) {
+                    writer.pad(row);
+                    write_estimate((operator, spec), index, &entry.state, Some(&score), writer);
+                }
+            }
+            if !clerk.cx.decisions.is_empty() || clerk.cx.wake.is_some() {
+                let estimate = |index, writer: &mut Writer| {
+                    write_estimate((operator, spec), index, &entry.state, Some(&score), writer);
+                };
+                if clerk.follow_reading(row, entry.count, &estimate) {
+                    return row + 1;
+                }
+            }
+        }
+        rows.end
+    }
+
+    /// After a panic, rejects the row being read and resets its key. Gives the next row.
+    #[cold]
+    fn recover(&mut self) -> usize {
+        let (row, slot) = (self.row, self.scene.slots[self.row] as usize);
+        self.clerk.reject(row, "the operator panicked on this record, so its key's state was reset".into());
+        let place = (self.scene.step_of(row), Cause::Row(self.scene.rows[row]));
+        self.reset(slot, place, self.clerk.cx.time, "its state was reset");
+        row + 1
+    }
+
+    fn fire_timers(&mut self, step: u32, now: Time) {
+        while let Some((due, slot)) = self.clerk.notes.timers.take_due(now) {
+            let place = (step, Cause::Timer(due, self.scene.keys.first_seen()[slot]));
+            if catch_unwind(AssertUnwindSafe(|| self.wake(slot, place, due))).is_err() {
+                self.clerk.mishap(step, slot, "the operator panicked on a timer");
+                self.reset(slot, place, due, "its state was reset");
+            }
+        }
+    }
+
+    fn wake(&mut self, slot: usize, place: (u32, Cause), due: Time) {
+        let clerk = &mut self.clerk;
+        let ((operator, spec), entry) = (&self.variants[clerk.notes.variant(slot)], &mut self.entries[slot]);
+        (clerk.cx.time, clerk.cx.previous) = (due, entry.last);
+        operator.wake(&mut entry.state, &mut clerk.cx);
+        let estimate = |index, writer: &mut Writer| write_estimate((operator, spec), index, &entry.state, None, writer);
+        let held = clerk.notes.held.remove(&slot).unwrap_or_default();
+        clerk.record_decisions(place, slot, entry.count, &held, &estimate);
+        if let Some(next) = clerk.cx.wake.take().filter(|next| *next > due) {
+            clerk.notes.set_timer(slot, next, held);
+        }
+    }
+
+    /// Starts a key afresh. If its alert was firing, that resolves, because `why`.
+    fn reset(&mut self, slot: usize, place: (u32, Cause), time: Time, why: &str) {
+        let (operator, spec) = &self.variants[self.clerk.notes.variant(slot)];
+        let count = std::mem::replace(&mut self.entries[slot], Entry::new(operator.start())).count;
+        let estimate = |index, writer: &mut Writer| write_estimate((operator, spec), index, &self.entries[slot].state, None, writer);
+        self.clerk.close_key(place, slot, (time, count), why, &estimate);
+    }
+
+    fn summarise(&mut self, step: u32, time: Time, slots: Range<usize>) {
+        let Scene { plan, keys, stage, lives, moment, .. } = self.scene;
+        let time = if stage.has_time { time } else { Time::NONE };
+        let is_alive = |&slot: &usize| lives.is_alive_before(slot, moment.first_step + u64::from(step) + 1);
+        for slot in slots.filter(|_| plan.summary.is_read).filter(is_alive) {
+            let ((operator, spec), entry) = (&self.variants[self.clerk.notes.variant(slot)], &self.entries[slot]);
+            let cause = Cause::Timer(time, keys.first_seen()[slot]);
+            let record = Record { step, cause, time, key: keys.key(slot), count: entry.count, decision: None };
+            let estimate = |index, writer: &mut Writer| write_estimate((operator, spec), index, &entry.state, None, writer);
+            self.summary.push(&plan.summary, &record, estimate);
+        }
+    }
+}
+
+#[inline]
+fn write_estimate<O: Operator>((operator, spec): (&O, &Spec<O>), index: usize, state: &O::State, score: Option<&O::Score>, writer: &mut Writer) {
+    match writer {
+        Writer::Numbers(numbers) => numbers.push(spec.getters[index].number(operator, state, score)),
+        Writer::Texts(texts) => texts.append_option(spec.getters[index].text(operator, state)),
+    }
+}
