@@ -58,7 +58,7 @@ impl Source for Stdin {
 ///
 /// A read cannot be interrupted, so it has its own thread, from which a stop takes the stream away.
 fn follow(mut input: Input, feed: Feed, run: &Run) -> io::Result<()> {
-    let stream = Arc::new(Mutex::new(Some(feed.stream(&input.name))));
+    let stream = Arc::new(Mutex::new(Some(feed.stream(&input.name, None))));
     let lent = Arc::clone(&stream);
     let read_to_end = move || {
         let mut buffer = vec![0; READ_BYTES];
@@ -73,7 +73,7 @@ fn follow(mut input: Input, feed: Feed, run: &Run) -> io::Result<()> {
     let outcome = wait::unless(&*run.is_stopping, read_to_end);
     let stream = stream.lock().unwrap_or_else(PoisonError::into_inner).take();
     if let Some(stream) = stream {
-        stream.close(if matches!(outcome, Ok(Some(()))) { Ending::Complete } else { Ending::Broken });
+        let _ = stream.close(if matches!(outcome, Ok(Some(()))) { Ending::Complete } else { Ending::Broken });
     }
     outcome.map(drop)
 }

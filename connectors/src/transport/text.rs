@@ -32,7 +32,7 @@ impl TextEncoding {
             .bom_override(true)
             .strip_bom(true)
             .build_with_buffer(Named { name: name.clone(), bytes }, vec![0; READ_BYTES])?;
-        Ok(Input { name, reader: Box::new(reader) })
+        Ok(Input { name, reader: Box::new(reader), resume: None })
     }
 }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use deciban_core::config;
 use deciban_core::problem::Problems;
-use deciban_runtime::{Component, Ending, Inlet, Run, Setup, Sink, Source, Stream, Supply};
+use deciban_runtime::{Bookmark, Component, Durable, Ending, Inlet, Resume, Run, Setup, Sink, Source, Stream, Supply};
 use serde_json::Value;
 
 /// How long a test waits for what should happen at once.
@@ -18,7 +18,7 @@ pub const TIMEOUT: Duration = Duration::from_secs(20);
 
 pub fn build_in<C: Component>(folder: &Path, settings: Value) -> Result<C, Problems> {
     let config = config::read(settings.as_object().unwrap(), &schemars::schema_for!(C::Config))?;
-    C::build(config, &Setup { name: "it", folder })
+    C::build(config, &Setup { name: "it", folder, is_stored: false })
 }
 
 pub fn build<C: Component>(settings: Value) -> C {
@@ -57,7 +57,7 @@ impl TestRun {
         let flag = Arc::clone(&is_stopping);
         let notice = Arc::new(move |notice: &str| drop(sender.send(notice.to_string())));
         Self {
-            run: Run { is_live, notice, is_stopping: Arc::new(move || flag.load(Ordering::SeqCst)) },
+            run: Run { is_live, notice, is_stopping: Arc::new(move || flag.load(Ordering::SeqCst)), ..Run::default() },
             notices,
             is_stopping,
         }
@@ -132,24 +132,50 @@ impl Feeding {
 struct MockInlet(Mutex<Sender<Arrival>>);
 
 impl Inlet for MockInlet {
-    fn stream(self: Arc<Self>, _: &str) -> Box<dyn Stream> {
-        Box::new(MockStream { sender: self.0.lock().unwrap().clone(), text: String::new() })
+    fn stream(self: Arc<Self>, _: &str, _: Option<Resume>) -> Box<dyn Stream> {
+        Box::new(MockStream {
+            sender: self.0.lock().unwrap().clone(),
+            text: String::new(),
+            bookmark: Bookmark::default(),
+        })
+    }
+
+    fn when_durable(&self, durable: Durable) {
+        durable();
+    }
+
+    fn forget(&self, _: &str) {}
+
+    fn is_congested(&self) -> bool {
+        false
     }
 }
 
 struct MockStream {
+    bookmark: Bookmark,
     sender: Sender<Arrival>,
     text: String,
 }
 
 impl Stream for MockStream {
+    fn read_from(&mut self, reader: &mut dyn std::io::Read, most: usize) -> std::io::Result<usize> {
+        let mut bytes = vec![0; most];
+        let count = reader.read(&mut bytes)?;
+        self.push(&bytes[..count]).map(|()| count).map_err(std::io::Error::other)
+    }
+
+    fn bookmark(&self) -> &Bookmark {
+        &self.bookmark
+    }
+
     fn push(&mut self, bytes: &[u8]) -> Result<(), String> {
         let text = str::from_utf8(bytes).map_err(|error| error.to_string())?;
         self.text += text;
         self.sender.send(Arrival::Bytes(text.into())).map_err(|error| error.to_string())
     }
 
-    fn close(self: Box<Self>, ending: Ending) {
+    fn close(self: Box<Self>, ending: Ending) -> Result<Bookmark, String> {
         let _ = self.sender.send(Arrival::Closed(self.text, ending));
+        Ok(self.bookmark)
     }
 }

@@ -42,7 +42,11 @@ impl Engine {
     pub fn run(&mut self, mut frame: Frame) -> Frame {
         let mut outputs = Vec::new();
         while let Next::Shards(stage, inputs) = self.plan.advance(&mut frame, outputs, self.shard_count) {
-            outputs = self.shards[stage].iter_mut().zip(inputs).filter_map(|(shard, input)| Some(shard.run(input?))).collect();
+            outputs = self.shards[stage]
+                .iter_mut()
+                .zip(inputs)
+                .filter_map(|(shard, input)| Some(shard.run(input?)))
+                .collect();
         }
         frame
     }

@@ -174,6 +174,11 @@ pub struct Rejection {
 }
 
 impl Rejection {
+    /// A record that the other side of the sink `node` would not take.
+    pub fn refusal(step: u32, node: usize, reason: &str, text: String) -> Self {
+        Self { text: Some(text), ..Self::new(step, node, 0, None, reason) }
+    }
+
     pub(crate) fn new(step: u32, node: usize, ordinal: usize, origin: Option<Origin<'_>>, reason: &str) -> Self {
         let text = origin.map(|origin| {
             let bytes = origin.bytes();

@@ -26,4 +26,6 @@ pub struct Setup<'a> {
     pub name: &'a str,
     /// The folder that relative paths start from.
     pub folder: &'a Path,
+    /// Whether the pipeline comes from a checkpoint, so that files which it read may be gone by now.
+    pub is_stored: bool,
 }

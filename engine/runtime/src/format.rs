@@ -13,8 +13,13 @@ pub trait InputFormat: Send {
 
 /// Reads the streams of one source.
 pub trait Reader: Send + Sync {
-    /// A framer for a new stream. On a live one, it must not wait for records beyond the next.
-    fn framer(self: Arc<Self>, is_live: bool) -> Box<dyn Framer>;
+    /// A framer for a stream. On a live one, it must not wait for records beyond the next.
+    ///
+    /// It takes up from where [`Framer::dialect`] gave `dialect`, which is empty for a new stream.
+    fn framer(self: Arc<Self>, is_live: bool, dialect: &[u8]) -> Result<Box<dyn Framer>, String>;
+
+    /// The decoder of records after whose cut [`Framer::dialect`] gave `dialect`.
+    fn decoder(self: Arc<Self>, dialect: &[u8]) -> Result<Arc<dyn Decoder>, String>;
 }
 
 /// What follows the bytes that a framer is shown.
@@ -27,6 +32,9 @@ pub enum Ending {
     /// Nothing, and the stream may have been cut short. A last record without its line end counts
     /// only if it is provably whole.
     Broken,
+    /// Nothing for now, and the framer will not be asked again. It settles its dialect on what it
+    /// has, and leaves a last record without its line end to whoever resumes the stream.
+    Paused,
 }
 
 /// Finds the records in one stream. It runs on one thread at a time, so it does as little as it can.
@@ -44,11 +52,17 @@ pub trait Framer: Send {
     fn header(&self) -> Option<Vec<String>> {
         None
     }
+
+    /// All that it has learned from the bytes cut so far, such as a header. It is stored, and is asked
+    /// for after every cut, so it should be quick to give.
+    fn dialect(&self) -> Arc<[u8]> {
+        Arc::default()
+    }
 }
 
 /// What a framer found at the start of its bytes. Each length is above zero.
 pub enum Cut {
-    /// Too little to tell. Only for [`Ending::Open`], and never for more than twice the record limit.
+    /// Too little to tell. Only for [`Ending::Open`] and [`Ending::Paused`], and never for more than twice the record limit.
     Wait,
     /// So many bytes that hold no record, such as a header.
     Skip(usize),

@@ -1,23 +1,42 @@
-//! Deciban's runtime: the workers, and the traits of sources, sinks and formats.
+//! Deciban's runtime: the workers, the state folder, and the traits of sources, sinks and formats.
 //!
 //! It knows no statistic, format or protocol. A transport moves bytes, a format turns bytes into
 //! batches and back, and neither knows the other.
 
+mod bookmark;
 mod component;
-mod cutter;
-mod delivery;
 mod feed;
-mod finite;
 mod format;
+mod input;
 mod job;
-mod live;
-mod outlet;
+mod monitor;
+mod output;
 mod pool;
+mod service;
+mod store;
 mod transport;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+pub use bookmark::{Bookmark, Fingerprint};
 pub use component::{Component, Setup};
-pub use feed::{Feed, Inlet, Stream};
-pub use finite::first_fields;
+use deciban_core::time::Time;
+pub use feed::{Durable, Feed, Inlet, Stream};
 pub use format::{Cut, Decoder, Encoder, Ending, Framer, InputFormat, OutputFormat, Reader};
-pub use job::{Error, Job, Observer, Progress, Report, SinkJob, SourceJob, Stopper};
-pub use transport::{Input, Run, Sink, Source, Supply};
+pub use input::first_fields;
+pub use job::{Assembly, Error, Loader, Observer, Options, Progress, Report, SinkJob, SourceJob};
+pub use monitor::{CheckpointStatus, Control, NodeStatus, Phase, Status};
+pub use service::{StoredState, reset, run};
+pub use store::FORMAT;
+pub use transport::{Input, Receipt, Resume, Run, Sink, Source, Supply};
+
+/// The wall clock.
+fn now() -> Time {
+    Time(SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_nanos() as i64))
+}
+
+/// Locks `mutex`. A panic elsewhere has already ended the run, so it need not spread.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

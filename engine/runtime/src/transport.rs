@@ -4,7 +4,7 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use crate::Feed;
+use crate::{Bookmark, Feed};
 
 /// Brings streams of UTF-8 bytes. Its errors name what failed, such as the path or the address.
 pub trait Source: Send {
@@ -18,6 +18,12 @@ pub trait Source: Send {
 
     /// Starts it. A listener is bound when this returns.
     fn open(self: Box<Self>, run: &Run) -> io::Result<Supply>;
+
+    /// Reads again, for recovery, the `length` bytes before `bookmark` in a stream that was
+    /// [`Resume::can_reread`]. It is called on a source that is never opened, in the order first read.
+    fn reread(&mut self, _bookmark: &Bookmark, _length: usize) -> io::Result<Vec<u8>> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
 }
 
 /// An opened source.
@@ -34,9 +40,20 @@ pub struct Input {
     pub name: String,
     /// Its bytes. A short read is passed on at once, so a slow pipe is not held up.
     pub reader: Box<dyn Read + Send>,
+    /// Where `reader` stands, in a stream that a later run could take up.
+    pub resume: Option<Resume>,
 }
 
-/// Takes encoded records. Its errors name what failed, and end the run.
+/// Where a stream that outlasts the process starts from.
+#[derive(Clone, Debug)]
+pub struct Resume {
+    /// One of [`Run::bookmarks`], or [`Bookmark::start`]. The engine moves it on and saves it.
+    pub bookmark: Bookmark,
+    /// Whether [`Source::reread`] works on it, so that the journal need not copy a backlog.
+    pub can_reread: bool,
+}
+
+/// Takes encoded records. Its errors name what failed, and never hold a secret.
 pub trait Sink: Send {
     /// The file that it will write, which must be nobody's input, and which names the default format.
     fn file(&self) -> Option<PathBuf> {
@@ -51,19 +68,55 @@ pub trait Sink: Send {
     /// Starts it, before any source is read.
     fn open(&mut self, run: &Run) -> io::Result<()>;
 
-    /// Called once, before any write, with what each new reader must get first. It may be empty.
+    /// Called before the first write with what each new reader must get first, which may be empty;
+    /// and again if an edit changes that.
     fn begin(&mut self, header: &[u8]) -> io::Result<()> {
         self.write(header)
     }
 
     /// Delivers whole records now, waiting for as long as the other side needs.
-    /// `BrokenPipe` means that nobody wants more, and ends a finite run quietly.
+    ///
+    /// An error ends the run, unless the sink [`Sink::is_remote`]. `BrokenPipe` means that nobody
+    /// wants more, and ends a finite run quietly.
     fn write(&mut self, records: &[u8]) -> io::Result<()>;
 
     /// Called when the run has succeeded. After a failed one, the sink is dropped without this.
     fn finish(&mut self) -> io::Result<()> {
         Ok(())
     }
+
+    /// How far it has come, for a checkpoint, if it can tell which replayed records it already holds.
+    fn receipt(&mut self) -> io::Result<Option<Receipt>> {
+        Ok(None)
+    }
+
+    /// Whether it writes to a peer that may be down. The engine then queues its records, on disk if
+    /// the run keeps state, and tries each write again after an error, with back-off. The one
+    /// exception is `InvalidData`: a refusal for good, which goes to `rejected`.
+    ///
+    /// Its `open` and `begin` must not depend on the peer, and a `write` must end in bounded time.
+    fn is_remote(&self) -> bool {
+        false
+    }
+
+    /// How many bytes of `records` a remote sink takes in one write, such as those of one record.
+    fn portion(&self, records: &[u8]) -> usize {
+        records.len()
+    }
+
+    /// Lets a remote sink with an empty queue deliver `records` without waiting, and says if it did.
+    /// If not, they are queued, and are the next that it is given to write.
+    fn write_at_once(&mut self, _records: &[u8]) -> bool {
+        false
+    }
+}
+
+/// How far a sink has come.
+pub struct Receipt {
+    /// What [`Run::receipt`] will be after a restart from this point.
+    pub bytes: Vec<u8>,
+    /// Puts everything up to this point on the disk. It is called on another thread, as writes go on.
+    pub sync: Box<dyn FnOnce() -> io::Result<()> + Send>,
 }
 
 /// The run that a transport takes part in.
@@ -71,8 +124,22 @@ pub trait Sink: Send {
 pub struct Run {
     /// Whether any source is live, so that output must be visible as it is made.
     pub is_live: bool,
+    /// Whether state is kept on disk, so that this run continues an earlier one and is continued.
+    pub keeps_state: bool,
+    /// For a source, where each of its streams stood, from the least recently read.
+    pub bookmarks: Vec<Bookmark>,
+    /// For a sink, how far it had come at the checkpoint. Records since then will be written again.
+    pub receipt: Option<Vec<u8>>,
     /// Tells the user something in one line, such as the address of a listener or a lost connection.
     pub notice: Arc<dyn Fn(&str) + Send + Sync>,
-    /// Whether the run has been told to stop. A transport that waits asks at least every 100 ms.
+    /// Whether the transport has been told to stop. One that waits asks at least every 100 ms.
     pub is_stopping: Arc<dyn Fn() -> bool + Send + Sync>,
+}
+
+impl Default for Run {
+    /// A finite run without state that tells nobody anything, and is never stopped.
+    fn default() -> Self {
+        let (notice, is_stopping) = (Arc::new(|_: &str| {}), Arc::new(|| false));
+        Self { is_live: false, keeps_state: false, bookmarks: Vec::new(), receipt: None, notice, is_stopping }
+    }
 }

@@ -62,7 +62,7 @@ impl Connection {
         }
         // A sender that was killed closes as cleanly as one that had finished.
         if let Some(stream) = self.stream {
-            stream.close(Ending::Broken);
+            let _ = stream.close(Ending::Broken);
         }
     }
 
@@ -121,6 +121,6 @@ impl Connection {
     }
 
     fn push(&mut self, bytes: &[u8]) -> bool {
-        self.stream.get_or_insert_with(|| self.intake.feed.clone().stream(&self.name)).push(bytes).is_ok()
+        self.stream.get_or_insert_with(|| self.intake.feed.clone().stream(&self.name, None)).push(bytes).is_ok()
     }
 }

@@ -265,7 +265,8 @@ impl<'a> Compiler<'a> {
             stage.exports = own.into_iter().filter(|(column, _)| outside.contains(column)).collect();
             stage.grace = grace;
         }
-        let has_timers = self.stages.iter().any(|it| it.expire_after.is_some() || it.operators.iter().any(|it| it.watches_clock()));
+        let has_timers =
+            self.stages.iter().any(|it| it.expire_after.is_some() || it.operators.iter().any(|it| it.watches_clock()));
         Plan {
             nodes: self.nodes,
             sources: self.sources.into_iter().map(SourceDraft::finish).collect(),

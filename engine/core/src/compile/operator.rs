@@ -82,7 +82,8 @@ impl Compiler<'_> {
         let attempt = (implementation.build)(all, schema, has_time);
         let problems = variants.problems(&attempt.variants.iter().map(|(_, problems)| problems).collect::<Vec<_>>());
         self.problems.adopt(&self.graph.entries[node].path(), problems);
-        for (setting, duration) in [("summary_every", settings.summary_every), ("expire_after", settings.expire_after)] {
+        for (setting, duration) in [("summary_every", settings.summary_every), ("expire_after", settings.expire_after)]
+        {
             match duration {
                 Some(_) if !has_time => self.refuse(node, setting, NEEDS_TIME),
                 Some(Duration(0)) => self.refuse(node, setting, "this must be longer than zero"),
@@ -110,7 +111,8 @@ impl Compiler<'_> {
         let stage = self.stage_for(common, key, inputs.iter().chain(&attachments.values));
         let Stage { table, timed_by, .. } = self.stages[stage];
         let paths = self.tables[table].paths;
-        let mut records = || RecordsPlan { table: self.add_table(has_time, timed_by, paths), is_read: false, columns: Vec::new() };
+        let mut records =
+            || RecordsPlan { table: self.add_table(has_time, timed_by, paths), is_read: false, columns: Vec::new() };
         let (decisions, summary) = (records(), records());
         let model = |settings| model_of(settings, schema, implementation.decision_settings, &common.key, has_time);
         self.stages[stage].operators.push(OperatorPlan {
@@ -164,7 +166,8 @@ impl Compiler<'_> {
             max_keys: common.settings.max_keys,
             ..Stage::default()
         };
-        let ready_after = values.flat_map(Expr::reads).map(|&column| self.tables[table].ready_after[column]).max().unwrap_or(0);
+        let ready_after =
+            values.flat_map(Expr::reads).map(|&column| self.tables[table].ready_after[column]).max().unwrap_or(0);
         // The same text over the same columns is the same expression.
         let same = |a: &[(String, Expr)], b: &[(String, Expr)]| {
             a.len() == b.len() && a.iter().zip(b).all(|(a, b)| a.0 == b.0 && a.1.reads() == b.1.reads())

@@ -111,6 +111,9 @@ pub struct SinkSettings {
     pub format: Option<String>,
     /// The fields to write, in order. A name such as `key` takes all the fields below it. Default: all.
     pub select: Option<Names>,
+    /// For a network sink in a run that keeps state, the MiB of undelivered records to keep on disk
+    /// before the pipeline waits for it. Default: 256.
+    pub outbox_mib: Option<u32>,
 }
 
 /// A setting that is a text, number or truth value, as text.

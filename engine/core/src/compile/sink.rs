@@ -11,18 +11,21 @@ use crate::operator::Port;
 use crate::output::Layout;
 use crate::plan::{Node, Role, SinkInput, SinkPlan};
 
+const OUTBOX_BYTES: u64 = 256 << 20;
+
 impl Compiler<'_> {
     pub(super) fn sink(&mut self, node: usize) {
         let entry = &self.graph.entries[node];
         let settings = config::read::<SinkSettings>(entry.settings, &schemars::schema_for!(SinkSettings));
-        let select = self.problems.note(&entry.path(), settings).and_then(|settings| settings.select);
+        let SinkSettings { select, outbox_mib, .. } = self.problems.note(&entry.path(), settings).unwrap_or_default();
+        let outbox_bytes = outbox_mib.map_or(OUTBOX_BYTES, |mib| u64::from(mib) << 20);
         let streams = self.input_streams(node);
         let inputs = match select {
             Some(select) => self.selected(node, &streams, &select.0),
             None => streams.iter().map(|&stream| self.everything(stream)).collect(),
         };
         let rejected = self.rejected[1].filter(|rejected| streams.contains(rejected)).map(|it| self.streams[it].table);
-        self.sinks.push(SinkPlan { node, inputs, rejected });
+        self.sinks.push(SinkPlan { node, outbox_bytes, inputs, rejected });
     }
 
     /// Prints the decisions; if nothing decides, the summaries; failing those, the events that nothing reads.
@@ -39,7 +42,7 @@ impl Compiler<'_> {
 
         streams.iter().for_each(|&(_, stream)| self.mark_read(stream));
         let inputs = streams.iter().map(|&(_, stream)| self.everything(stream)).collect();
-        self.sinks.push(SinkPlan { node: self.nodes.len(), inputs, rejected: None });
+        self.sinks.push(SinkPlan { node: self.nodes.len(), outbox_bytes: OUTBOX_BYTES, inputs, rejected: None });
         self.nodes.push(Node {
             name: DEFAULT_SINK.into(),
             role: Role::Sink,

@@ -48,7 +48,8 @@ impl Audit {
     }
 
     pub fn restore_fields(&mut self, plan: &Plan, source: usize, seen: &[String]) {
-        self.sources[source].present = plan.sources[source].request.fields.iter().map(|it| seen.contains(&it.field)).collect();
+        self.sources[source].present =
+            plan.sources[source].request.fields.iter().map(|it| seen.contains(&it.field)).collect();
     }
 
     pub fn order(&self) -> (Time, u64, u64) {

@@ -26,14 +26,14 @@ impl Closing {
 }
 
 impl Intake {
-    /// Whether an event has come since the last closing began.
-    pub fn has_news(&self) -> bool {
-        self.has_news
+    /// Whether [`Intake::closing`] would only repeat the last, as no event has come since.
+    pub fn has_closed(&self, is_final: bool) -> bool {
+        self.closed >= Some(is_final)
     }
 
     /// Begins the closing frames. Unless the end `is_final`, they are summaries only.
     pub fn closing(&mut self, is_final: bool) -> Closing {
-        self.has_news = false;
+        self.closed = self.closed.max(Some(is_final));
         Closing { is_final, node: 0, cues: VecDeque::new() }
     }
 

@@ -36,8 +36,8 @@ pub struct Intake {
     live: VecDeque<Live>,
     clock: Time,
     next_step: u64,
-    /// Whether an event has come since the closing summaries were last made.
-    has_news: bool,
+    /// If no event has come since the closing frames were last made, whether those were final.
+    closed: Option<bool>,
     time_forms: Arc<[TimeForm]>,
     /// Repeats dropped since the last frame, by source.
     repeats: Vec<(usize, Tally)>,
@@ -59,7 +59,7 @@ impl Intake {
             live: VecDeque::new(),
             clock: Time::NONE,
             next_step: 0,
-            has_news: false,
+            closed: None,
             time_forms: Arc::default(),
             repeats: Vec::new(),
             audit: Audit::new(&plan),
@@ -70,7 +70,7 @@ impl Intake {
     /// Takes the next piece of `source`.
     pub fn accept(&mut self, source: usize, piece: Piece) {
         self.audit.observe(source, &piece);
-        self.has_news |= piece.batch.rows() > 0;
+        self.closed.take_if(|_| piece.batch.rows() > 0);
         let (plan, queue) = (&self.plan.sources[source], &mut self.queues[source]);
         queue.latest = queue.latest.max(piece.latest);
         let is_alone = plan.is_live || self.plan.sources.iter().filter(|source| !source.is_live).count() == 1;
@@ -105,15 +105,12 @@ impl Intake {
     /// pause, and what `lateness` holds waits for the next run.
     pub fn end(&mut self, source: usize, is_final: bool) {
         self.queues[source].end(is_final);
-        self.has_news |= !self.queues[source].ready.is_empty();
         self.pass_on_live(source);
     }
 
     /// Notes that the sink `node` had the record `text` refused for good, some time after writing it.
     pub fn refuse(&mut self, node: usize, reason: &str, text: String) {
-        let mut rejection = Rejection::new(0, node, 0, None, reason);
-        rejection.text = Some(text);
-        self.live.push_back(Live::Refusal(rejection));
+        self.live.push_back(Live::Refusal(Rejection::refusal(0, node, reason, text)));
     }
 
     /// The latest event time, or what the idle clock has made of it.

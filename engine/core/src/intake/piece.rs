@@ -48,7 +48,8 @@ impl Piece {
             latest = range_of(batch.get(TIME)).1;
         }
         let mut piece = Self { batch, chunk, refused: Vec::new(), present, latest, arrival };
-        piece.refused = refused.into_iter().map(|(span, reason)| (piece.first_row_at(span.start + 1), span, reason)).collect();
+        piece.refused =
+            refused.into_iter().map(|(span, reason)| (piece.first_row_at(span.start + 1), span, reason)).collect();
         piece
     }
 

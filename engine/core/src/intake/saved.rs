@@ -25,7 +25,7 @@ pub struct SavedIntake {
     /// The clock.
     pub clock: Time,
     next_step: u64,
-    has_news: bool,
+    closed: Option<bool>,
     order: (Time, u64, u64),
     sources: Vec<SavedSource>,
 }
@@ -82,8 +82,8 @@ impl Intake {
             });
             items.push([queue.ready.iter().cloned().collect(), queue.held()]);
         }
-        let (clock, next_step, has_news, order) = (self.clock, self.next_step, self.has_news, self.audit.order());
-        IntakeSnapshot { saved: SavedIntake { clock, next_step, has_news, order, sources }, items }
+        let (clock, next_step, closed, order) = (self.clock, self.next_step, self.closed, self.audit.order());
+        IntakeSnapshot { saved: SavedIntake { clock, next_step, closed, order, sources }, items }
     }
 
     /// The intake that was saved. `decode` gives the piece of a source's chunk that came at the given time.
@@ -95,18 +95,22 @@ impl Intake {
         is_same_run: bool,
         decode: &dyn Fn(usize, Arc<Chunk>, Time) -> Result<Piece, String>,
     ) -> Result<Self, String> {
-        let mut intake = Self { clock: saved.clock, next_step: saved.next_step, has_news: saved.has_news, ..Self::new(plan.clone()) };
+        let mut intake =
+            Self { clock: saved.clock, next_step: saved.next_step, closed: saved.closed, ..Self::new(plan.clone()) };
         intake.audit.restore_order(saved.order);
         for (index, source) in plan.sources.iter().enumerate() {
             let Some(saved) = saved.sources.iter().find(|saved| saved.name == plan.nodes[index].name) else { continue };
-            if let Some((_, form)) = saved.time.as_ref().filter(|(field, _)| Some(field) == source.time_field.as_ref()) {
+            if let Some((_, form)) = saved.time.as_ref().filter(|(field, _)| Some(field) == source.time_field.as_ref())
+            {
                 source.request.time.fix(*form);
             }
             intake.audit.restore_fields(&plan, index, &saved.seen_fields);
-            let pieces = saved.chunks.iter().map(|(chunk, arrival)| decode(index, chunk.clone(), *arrival).map(Arc::new));
+            let pieces =
+                saved.chunks.iter().map(|(chunk, arrival)| decode(index, chunk.clone(), *arrival).map(Arc::new));
             let pieces = pieces.collect::<Result<Vec<_>, _>>()?;
             let find = |item: &SavedItem| find_item(&pieces, *item).ok_or("a held event no longer reads as it did");
-            let [ready, held] = saved.items.each_ref().map(|items| items.iter().map(find).collect::<Result<Vec<_>, _>>());
+            let [ready, held] =
+                saved.items.each_ref().map(|items| items.iter().map(find).collect::<Result<Vec<_>, _>>());
             intake.queues[index].restore(&saved.queue, ready?, held?, is_same_run);
             intake.pass_on_live(index);
         }
@@ -119,6 +123,9 @@ fn find_item(pieces: &[Arc<Piece>], (chunk, start, event): SavedItem) -> Option<
     let row = event.map(|event| piece.first_row_at(start).saturating_add(event));
     match row.filter(|&row| piece.spans().get(row as usize).is_some_and(|span| span.start == start)) {
         Some(row) => Some(Item::event(piece, row)),
-        None => Some(Item::refusal(piece, piece.refused.binary_search_by_key(&start, |(_, span, _)| span.start).ok()? as u32)),
+        None => Some(Item::refusal(
+            piece,
+            piece.refused.binary_search_by_key(&start, |(_, span, _)| span.start).ok()? as u32,
+        )),
     }
 }

@@ -24,7 +24,14 @@ pub(super) struct Clerk<'a> {
 
 impl<'a> Clerk<'a> {
     pub fn new(scene: &'a Scene<'a>, notes: &'a mut Notes) -> Self {
-        Self { scene, notes, cx: Cx::new(), attachments: None, decisions: RecordsWriter::default(), outcome: Outcome::default() }
+        Self {
+            scene,
+            notes,
+            cx: Cx::new(),
+            attachments: None,
+            decisions: RecordsWriter::default(),
+            outcome: Outcome::default(),
+        }
     }
 
     pub fn finish(self) -> Outcome {
@@ -88,7 +95,14 @@ impl<'a> Clerk<'a> {
     }
 
     /// Forgets a key's notes, and resolves its alert if one is firing, because `why`.
-    pub fn close_key(&mut self, place: (u32, Cause), slot: usize, (time, count): (Time, u64), why: &str, estimates: Estimates<'_>) {
+    pub fn close_key(
+        &mut self,
+        place: (u32, Cause),
+        slot: usize,
+        (time, count): (Time, u64),
+        why: &str,
+        estimates: Estimates<'_>,
+    ) {
         self.notes.clear(slot);
         if let Some(attachments) = self.notes.alerts.remove(&slot) {
             self.cx.time = if self.scene.stage.has_time { time } else { Time::NONE };
@@ -97,7 +111,14 @@ impl<'a> Clerk<'a> {
         }
     }
 
-    pub fn record_decisions(&mut self, (step, cause): (u32, Cause), slot: usize, count: u64, attachments: &Attachments, estimates: Estimates<'_>) {
+    pub fn record_decisions(
+        &mut self,
+        (step, cause): (u32, Cause),
+        slot: usize,
+        count: u64,
+        attachments: &Attachments,
+        estimates: Estimates<'_>,
+    ) {
         let Scene { plan, keys, .. } = self.scene;
         let labels = &plan.labels[self.notes.variant(slot)];
         for decision in self.cx.decisions.drain(..) {
@@ -111,7 +132,8 @@ impl<'a> Clerk<'a> {
             *number += 1;
             self.outcome.tally.decisions += 1;
             if plan.decisions.is_read {
-                let record = Record { step, cause, time: self.cx.time, key: keys.key(slot), count, decision: Some(decided) };
+                let record =
+                    Record { step, cause, time: self.cx.time, key: keys.key(slot), count, decision: Some(decided) };
                 self.decisions.push(&plan.decisions, &record, estimates);
             }
         }

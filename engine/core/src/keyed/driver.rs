@@ -46,7 +46,12 @@ pub(crate) trait Drive: Send {
     /// The slots whose timers may fire by `now`.
     fn due_by(&self, now: Time) -> Vec<usize>;
     /// The record of a slot, unless it was dropped. Its state is encoded in `buffer`.
-    fn save<'a>(&self, plan: &OperatorPlan, slot: usize, buffer: &'a mut Vec<u8>) -> Result<Option<KeyRecord<'a>>, String>;
+    fn save<'a>(
+        &self,
+        plan: &OperatorPlan,
+        slot: usize,
+        buffer: &'a mut Vec<u8>,
+    ) -> Result<Option<KeyRecord<'a>>, String>;
     fn load(&mut self, plan: &OperatorPlan, slot: usize, record: KeyRecord<'_>) -> Result<(), String>;
     /// A slot's count of readings, whether an alert is firing, and each estimate of its state by name.
     fn inspect(&self, slot: usize) -> (u64, bool, Vec<(String, Value)>);
@@ -142,7 +147,12 @@ impl<O: Operator> Drive for Driver<O> {
         self.notes.timers.slots_due_by(now)
     }
 
-    fn save<'a>(&self, plan: &OperatorPlan, slot: usize, buffer: &'a mut Vec<u8>) -> Result<Option<KeyRecord<'a>>, String> {
+    fn save<'a>(
+        &self,
+        plan: &OperatorPlan,
+        slot: usize,
+        buffer: &'a mut Vec<u8>,
+    ) -> Result<Option<KeyRecord<'a>>, String> {
         let Entry { state, last, count } = &self.entries[slot];
         buffer.clear();
         stored::encode(state, buffer)?;
@@ -162,7 +172,8 @@ impl<O: Operator> Drive for Driver<O> {
     }
 
     fn inspect(&self, slot: usize) -> (u64, bool, Vec<(String, Value)>) {
-        let ((operator, spec), Entry { state, count, .. }) = (&self.variants.0[self.notes.variant(slot)], &self.entries[slot]);
+        let ((operator, spec), Entry { state, count, .. }) =
+            (&self.variants.0[self.notes.variant(slot)], &self.entries[slot]);
         let of_state = spec.declared.estimates.iter().zip(&spec.getters).filter(|(estimate, _)| !estimate.is_score);
         let estimates = of_state.map(|(estimate, getter)| {
             let number = getter.number(operator, state, None);

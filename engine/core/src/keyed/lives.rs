@@ -60,7 +60,14 @@ impl Lives {
 
     /// The slot of each probe, and the keys that expire on the way. A key may expire, make room for
     /// another and come back within one batch, so this goes row by row.
-    pub fn resolve(&mut self, stage: &Stage, keys: &mut KeyTable, probes: &Probes, steps: &Steps, moment: &Moment) -> (Vec<u32>, Vec<Expiry>) {
+    pub fn resolve(
+        &mut self,
+        stage: &Stage,
+        keys: &mut KeyTable,
+        probes: &Probes,
+        steps: &Steps,
+        moment: &Moment,
+    ) -> (Vec<u32>, Vec<Expiry>) {
         let mut expired = Vec::new();
         let mut slots = Vec::with_capacity(probes.rows.len());
         for (index, &row) in probes.rows.iter().enumerate() {
@@ -68,7 +75,8 @@ impl Lives {
             self.expire(stage, keys, moment, step, &mut expired);
             let has_room = stage.max_keys.is_none_or(|most| keys.len() - self.dead < most);
             let position = Position { step: moment.first_step + u64::from(step), row };
-            let slot = keys.find_probe(probes, index).or_else(|| has_room.then(|| keys.insert_probe(probes, index, position)));
+            let slot =
+                keys.find_probe(probes, index).or_else(|| has_room.then(|| keys.insert_probe(probes, index, position)));
             slot.into_iter().for_each(|slot| self.see(stage, slot as usize, moment.clock_at(step)));
             slots.push(slot.unwrap_or(REFUSED));
         }

@@ -88,7 +88,13 @@ impl Notes {
     }
 
     /// The record of a key with these values. The shard adds the key itself.
-    pub fn record<'a>(&self, plan: &OperatorPlan, slot: usize, (last, count): (Time, u64), state: &'a [u8]) -> KeyRecord<'a> {
+    pub fn record<'a>(
+        &self,
+        plan: &OperatorPlan,
+        slot: usize,
+        (last, count): (Time, u64),
+        state: &'a [u8],
+    ) -> KeyRecord<'a> {
         let named = |values: Option<&Attachments>| -> NamedAttachments {
             let pairs = plan.attachment_names.iter().zip(values.into_iter().flatten());
             pairs.filter_map(|(name, value)| Some((name.clone(), value.clone()?))).collect()

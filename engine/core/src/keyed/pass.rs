@@ -12,7 +12,12 @@ use crate::frame::{Cue, TIME, Tally};
 use crate::operator::{Operator, Reading, Reject, Spec};
 use crate::time::Time;
 
-pub(super) fn run<O: Operator>(scene: &Scene<'_>, variants: &[(O, Spec<O>)], entries: &mut [Entry<O::State>], notes: &mut Notes) -> Outcome {
+pub(super) fn run<O: Operator>(
+    scene: &Scene<'_>,
+    variants: &[(O, Spec<O>)],
+    entries: &mut [Entry<O::State>],
+    notes: &mut Notes,
+) -> Outcome {
     let (plan, rows) = (scene.plan, scene.slots.len());
     let inputs: Vec<Column> = plan.inputs.iter().map(|input| input.evaluate(scene.batch)).collect();
     let by_row: Vec<f64>;
@@ -25,7 +30,17 @@ pub(super) fn run<O: Operator>(scene: &Scene<'_>, variants: &[(O, Spec<O>)], ent
     };
     let writer = |&(index, _): &(usize, _)| Writer::new(variants[0].1.declared.estimates[index].kind, rows);
     let (estimates, summary) = (plan.estimates.iter().map(writer).collect(), RecordsWriter::default());
-    let mut pass = Pass { scene, variants, entries, inputs: &inputs, readings, estimates, summary, clerk: Clerk::new(scene, notes), row: 0 };
+    let mut pass = Pass {
+        scene,
+        variants,
+        entries,
+        inputs: &inputs,
+        readings,
+        estimates,
+        summary,
+        clerk: Clerk::new(scene, notes),
+        row: 0,
+    };
     pass.take_cue();
     pass.play();
 
@@ -215,7 +230,9 @@ impl<O: Operator> Pass<'_, O> {
     fn reset(&mut self, slot: usize, place: (u32, Cause), time: Time, why: &str) {
         let (operator, spec) = &self.variants[self.clerk.notes.variant(slot)];
         let count = std::mem::replace(&mut self.entries[slot], Entry::new(operator.start())).count;
-        let estimate = |index, writer: &mut Writer| write_estimate((operator, spec), index, &self.entries[slot].state, None, writer);
+        let estimate = |index, writer: &mut Writer| {
+            write_estimate((operator, spec), index, &self.entries[slot].state, None, writer)
+        };
         self.clerk.close_key(place, slot, (time, count), why, &estimate);
     }
 
@@ -227,14 +244,21 @@ impl<O: Operator> Pass<'_, O> {
             let ((operator, spec), entry) = (&self.variants[self.clerk.notes.variant(slot)], &self.entries[slot]);
             let cause = Cause::Timer(time, keys.first_seen()[slot]);
             let record = Record { step, cause, time, key: keys.key(slot), count: entry.count, decision: None };
-            let estimate = |index, writer: &mut Writer| write_estimate((operator, spec), index, &entry.state, None, writer);
+            let estimate =
+                |index, writer: &mut Writer| write_estimate((operator, spec), index, &entry.state, None, writer);
             self.summary.push(&plan.summary, &record, estimate);
         }
     }
 }
 
 #[inline]
-fn write_estimate<O: Operator>((operator, spec): (&O, &Spec<O>), index: usize, state: &O::State, score: Option<&O::Score>, writer: &mut Writer) {
+fn write_estimate<O: Operator>(
+    (operator, spec): (&O, &Spec<O>),
+    index: usize,
+    state: &O::State,
+    score: Option<&O::Score>,
+    writer: &mut Writer,
+) {
     match writer {
         Writer::Numbers(numbers) => numbers.push(spec.getters[index].number(operator, state, score)),
         Writer::Texts(texts) => texts.append_option(spec.getters[index].text(operator, state)),

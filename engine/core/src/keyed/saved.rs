@@ -77,7 +77,8 @@ impl<'a> SavedKey<'a> {
         std::iter::from_fn(move || {
             let start = block;
             (!block.is_empty()).then(|| {
-                let KeyRecord { key, first_seen: (step, row), .. } = stored::decode(&mut block).inspect_err(|_| block = &[])?;
+                let KeyRecord { key, first_seen: (step, row), .. } =
+                    stored::decode(&mut block).inspect_err(|_| block = &[])?;
                 Ok(Self { key, first_seen: Position { step, row }, bytes: &start[..start.len() - block.len()] })
             })
         })
@@ -134,10 +135,16 @@ impl Shard {
             if !is_wanted || !self.lives.is_alive_before(slot, saving.step) {
                 continue;
             }
-            let (key, first_seen, last_seen) = (self.keys.key(slot), self.keys.first_seen()[slot], self.lives.last_seen(slot));
+            let (key, first_seen, last_seen) =
+                (self.keys.key(slot), self.keys.first_seen()[slot], self.lives.last_seen(slot));
             for ((driver, plan), block) in self.drivers.iter().zip(&self.stage.operators).zip(&mut saving.blocks) {
                 let save = |record: Option<KeyRecord<'_>>| {
-                    let record = record.map(|it| KeyRecord { key, first_seen: (first_seen.step, first_seen.row), last_seen, ..it });
+                    let record = record.map(|it| KeyRecord {
+                        key,
+                        first_seen: (first_seen.step, first_seen.row),
+                        last_seen,
+                        ..it
+                    });
                     record.map_or(Ok(()), |record| stored::encode(&record, block))
                 };
                 if let Err(cause) = driver.save(plan, slot, &mut state).and_then(save) {
@@ -149,11 +156,18 @@ impl Shard {
 
     /// Saves up to `keys` more keys, and gives all records saved since the last call.
     pub fn save_more(&mut self, keys: usize) -> Result<SavedBlocks, String> {
-        let slots = self.saving.as_ref().map_or(0..0, |it| it.next..it.is_saved.len().min(it.next.saturating_add(keys)));
+        let slots =
+            self.saving.as_ref().map_or(0..0, |it| it.next..it.is_saved.len().min(it.next.saturating_add(keys)));
         self.save_slots(slots.clone());
-        let Some(mut saving) = self.saving.take() else { return Ok(SavedBlocks { blocks: Vec::new(), is_last: false }) };
-        let blocks = self.stage.operators.iter().map(|plan| plan.node).zip(saving.blocks.iter_mut().map(std::mem::take));
-        let saved = SavedBlocks { blocks: blocks.filter(|(_, block)| !block.is_empty()).collect(), is_last: slots.end == saving.is_saved.len() };
+        let Some(mut saving) = self.saving.take() else {
+            return Ok(SavedBlocks { blocks: Vec::new(), is_last: false });
+        };
+        let blocks =
+            self.stage.operators.iter().map(|plan| plan.node).zip(saving.blocks.iter_mut().map(std::mem::take));
+        let saved = SavedBlocks {
+            blocks: blocks.filter(|(_, block)| !block.is_empty()).collect(),
+            is_last: slots.end == saving.is_saved.len(),
+        };
         saving.failure.take().map_or(Ok(()), Err)?;
         self.saving = (!saved.is_last).then_some(Saving { next: slots.end, ..saving });
         Ok(saved)
@@ -168,7 +182,9 @@ pub(crate) fn restore<'a>(
     clock: Time,
 ) -> Result<Vec<Shard>, String> {
     const KEYS_AT_ONCE: usize = 4096;
-    let blame = |operator: usize| move |cause| format!("operator {}: cannot load its state: {cause}", stage.operators[operator].name);
+    let blame = |operator: usize| {
+        move |cause| format!("operator {}: cannot load its state: {cause}", stage.operators[operator].name)
+    };
     let mut records = Vec::new();
     for (operator, plan) in stage.operators.iter().enumerate() {
         for record in blocks(plan).into_iter().flat_map(SavedKey::all_in) {
@@ -187,12 +203,18 @@ pub(crate) fn restore<'a>(
             // Operators that an edit has brought together may have saved one position for two keys.
             let position = |row: u32| Position { row: first + row, ..records[row as usize].0.first_seen };
             let slots = shard.keys.resolve(probes, position);
-            shard.drivers.iter_mut().zip(&stage.operators).for_each(|(driver, plan)| driver.start_new_keys(plan, &shard.keys));
+            shard
+                .drivers
+                .iter_mut()
+                .zip(&stage.operators)
+                .for_each(|(driver, plan)| driver.start_new_keys(plan, &shard.keys));
             for (slot, &row) in slots.into_iter().zip(&probes.rows) {
                 let (SavedKey { mut bytes, .. }, operator) = records[row as usize];
                 let record: KeyRecord<'_> = stored::decode(&mut bytes).map_err(blame(operator))?;
                 shard.lives.see(stage, slot as usize, record.last_seen.unwrap_or(clock));
-                shard.drivers[operator].load(&stage.operators[operator], slot as usize, record).map_err(blame(operator))?;
+                shard.drivers[operator]
+                    .load(&stage.operators[operator], slot as usize, record)
+                    .map_err(blame(operator))?;
             }
         }
     }

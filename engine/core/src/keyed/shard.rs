@@ -103,9 +103,9 @@ impl Shard {
         self.keys.first_seen().iter().step_by(keys_a_page).skip(1).copied()
     }
 
-    /// The nodes of its operators, and how many keys it holds.
-    pub fn census(&self) -> (impl Iterator<Item = usize>, usize) {
-        (self.stage.operators.iter().map(|operator| operator.node), self.keys.listed())
+    /// How many keys it holds.
+    pub fn keys(&self) -> usize {
+        self.keys.listed()
     }
 
     /// The estimates of the operator `node` for the key with these fields, if this shard has it.

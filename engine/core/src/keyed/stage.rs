@@ -165,7 +165,9 @@ impl Stage {
                 for (row, reason) in &result.rejected {
                     frame.reject(operator.node, self.table, output.rows[*row] as usize, reason);
                 }
-                let mishap = |(step, order, reason): &(u32, usize, String)| Rejection::new(*step, operator.node, *order, None, reason);
+                let mishap = |(step, order, reason): &(u32, usize, String)| {
+                    Rejection::new(*step, operator.node, *order, None, reason)
+                };
                 frame.rejections.extend(result.mishaps.iter().map(mishap));
                 frame.tallies.push((operator.node, result.tally));
                 decisions.extend(result.decisions);

@@ -71,7 +71,12 @@ pub(crate) struct Attempt {
 impl Implementation {
     /// The operator `O`, which must read the same settings as the one that it stands in for.
     pub fn of<O: Operator>() -> Self {
-        Self { id: TypeId::of::<O>(), decision_settings: O::DECISION_SETTINGS, state_version: O::STATE_VERSION, build: build_all::<O> }
+        Self {
+            id: TypeId::of::<O>(),
+            decision_settings: O::DECISION_SETTINGS,
+            state_version: O::STATE_VERSION,
+            build: build_all::<O>,
+        }
     }
 }
 

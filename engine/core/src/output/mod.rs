@@ -8,7 +8,7 @@ use std::sync::Arc;
 pub use cell::Cell;
 pub use layout::Layout;
 
-use crate::batch::{Column, Origin};
+use crate::batch::{Column, Origin, Origins, Texts, Values};
 
 /// Records of one layout.
 #[derive(Clone, Debug)]
@@ -33,6 +33,16 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// One record of `layout` that extends `event`, and is otherwise null.
+    pub fn sample(layout: Arc<Layout>, event: Option<&str>) -> Self {
+        let events = event.map(|event| Texts::from(vec![event]).into());
+        let columns = layout.fields().iter().map(|(_, kind)| Column::nulls(*kind, 1)).collect();
+        Self {
+            parts: vec![Part { layout, events, columns, origins: Values::Origins(Origins::unknown(1)).into() }],
+            order: vec![(0, 0)],
+        }
+    }
+
     /// The records, in order.
     pub fn iter(&self) -> impl ExactSizeIterator<Item = Row<'_>> {
         self.order.iter().map(|&(part, row)| Row { part: &self.parts[part as usize], row: row as usize })

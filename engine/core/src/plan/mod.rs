@@ -141,6 +141,11 @@ impl Plan {
         &self.sinks
     }
 
+    /// Whether any source can go on for ever.
+    pub fn is_live(&self) -> bool {
+        self.sources.iter().any(|source| source.is_live)
+    }
+
     /// Whether time passing without events can have any effect.
     pub fn wants_ticks(&self) -> bool {
         self.has_timers || self.sources.iter().any(|source| matches!(source.order, Order::Within(_)))

@@ -11,6 +11,8 @@ use crate::output::{Layout, Part, Rows};
 pub struct SinkPlan {
     /// Its index among the plan's nodes.
     pub node: usize,
+    /// The most undelivered bytes to queue for it.
+    pub outbox_bytes: u64,
     pub(crate) inputs: Vec<SinkInput>,
     /// The table to list rejections in first, if it reads those.
     pub(crate) rejected: Option<usize>,
@@ -33,6 +35,11 @@ impl SinkPlan {
     /// Whether it reads `rejected`, and so should take its rows after the sinks that may add to those.
     pub fn reads_rejected(&self) -> bool {
         self.rejected.is_some()
+    }
+
+    /// Notes that the other side refused the record `text` of this frame.
+    pub fn refuse(&self, frame: &mut Frame, reason: &str, text: String) {
+        frame.rejections.push(Rejection::refusal(u32::MAX, self.node, reason, text));
     }
 
     /// Notes that `rows` were written, but for `unwritable`: each an index into them, with the reason.

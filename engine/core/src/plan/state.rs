@@ -68,7 +68,8 @@ impl Plan {
             for record in blocks(&old.name).into_iter().flat_map(SavedKey::all_in) {
                 let fields = record?.fields();
                 let before = &old.models[old.matcher.variant(&fields)];
-                let after = same_key.map(|new| &new.models[new.matcher.variant(&fields)]).or(new.map(|new| &new.models[0]));
+                let after =
+                    same_key.map(|new| &new.models[new.matcher.variant(&fields)]).or(new.map(|new| &new.models[0]));
                 if after != Some(before) {
                     changed.extend(after.into_iter().flat_map(|after| differences(before, after)));
                     lost.push(fields);

@@ -48,6 +48,11 @@ impl TimeReader {
         self.form.get().copied()
     }
 
+    /// Fixes the form that an earlier run found, unless the settings have fixed one.
+    pub(crate) fn fix(&self, form: TimeForm) {
+        let _ = self.form.set(form);
+    }
+
     /// The time that `text` spells, or why it spells none.
     #[inline]
     pub fn read(&self, text: &str) -> Result<Time, String> {

@@ -2,10 +2,10 @@
 
 use std::collections::VecDeque;
 
-use crate::delivery::Delivery;
+use crate::input::Delivery;
 
 #[derive(Default)]
-pub(super) struct Inbox {
+pub(crate) struct Inbox {
     slots: VecDeque<Option<Delivery>>,
     /// The ticket of the first slot.
     first: u64,

@@ -7,25 +7,30 @@ use deciban_core::batch::Kind;
 use deciban_core::request::{Request, Wanted};
 use deciban_core::time::Time;
 
-use crate::cutter::{CHUNK_BYTES, Cutter};
-use crate::delivery::{Delivery, Fields, Raw};
+use super::cutter::{CHUNK_BYTES, Cutter};
+use super::delivery::{Delivery, Fields, Raw};
 use crate::{Ending, Input, InputFormat, Reader};
 
 /// The streams of a finite source, read one after another.
 pub(crate) struct FiniteReader {
-    source: usize,
-    inputs: Box<dyn Iterator<Item = io::Result<Input>> + Send>,
-    format: Arc<dyn Reader>,
-    is_only_stream: bool,
-    chunk_bytes: usize,
-    current: Option<Current>,
+    pub source: usize,
+    pub inputs: Box<dyn Iterator<Item = io::Result<Input>> + Send>,
+    pub format: Arc<dyn Reader>,
+    pub is_only_stream: bool,
+    pub chunk_bytes: usize,
+    /// Whether the end of the input is final, or a pause until the next run.
+    pub is_final: bool,
+    pub notice: Arc<dyn Fn(&str) + Send + Sync>,
+    pub current: Option<Current>,
     pub bytes_read: u64,
 }
 
-struct Current {
+pub(crate) struct Current {
     reader: Box<dyn Read + Send>,
     cutter: Cutter,
     ending: Ending,
+    /// What the end of its bytes means.
+    last_ending: Ending,
     has_named_fields: bool,
 }
 
@@ -36,24 +41,14 @@ pub(crate) enum Fetched {
 }
 
 impl FiniteReader {
-    pub fn new(
-        source: usize,
-        inputs: Box<dyn Iterator<Item = io::Result<Input>> + Send>,
-        format: Arc<dyn Reader>,
-        is_only_stream: bool,
-        chunk_bytes: usize,
-    ) -> Self {
-        Self { source, inputs, format, is_only_stream, chunk_bytes, current: None, bytes_read: 0 }
-    }
-
     pub fn fetch(&mut self) -> Result<Fetched, String> {
         let (source, is_only_stream) = (self.source, self.is_only_stream);
         loop {
             let Some(current) = &mut self.current else {
-                let Some(input) = self.inputs.next() else { return Ok(Fetched::Ready(Delivery::End(source))) };
-                let Input { name, reader } = input.map_err(|error| error.to_string())?;
-                let cutter = Cutter::new(&name, self.format.clone().framer(false));
-                self.current = Some(Current { reader, cutter, ending: Ending::Open, has_named_fields: false });
+                let Some(input) = self.inputs.next() else {
+                    return Ok(Fetched::Ready(Delivery::End(source, self.is_final)));
+                };
+                self.current = Some(self.start(input.map_err(|error| error.to_string())?)?);
                 continue;
             };
             if let Some(cutting) = current.cutter.cut(current.ending)? {
@@ -64,18 +59,30 @@ impl FiniteReader {
             if current.ending == Ending::Open {
                 let count = current.cutter.fill(&mut current.reader, self.chunk_bytes);
                 let count = count.map_err(|error| format!("{}: {error}", current.cutter.name()))?;
-                current.ending = if count == 0 { Ending::Complete } else { Ending::Open };
+                current.ending = if count == 0 { current.last_ending } else { Ending::Open };
                 self.bytes_read += count as u64;
-            } else if let Some(header) =
+                continue;
+            }
+            if current.cutter.has_remainder() {
+                let name = current.cutter.name();
+                (self.notice)(&format!(
+                    "the last record of {name} has no line end, so it waits for the next run or `--final`"
+                ));
+            }
+            if let Some(header) =
                 self.current.take().filter(|it| !it.has_named_fields).and_then(|it| it.cutter.header())
             {
-                return Ok(Fetched::Ready(Delivery::Events {
-                    source,
-                    piece: None,
-                    names: Some((header, is_only_stream)),
-                }));
+                return Ok(Fetched::Ready(Delivery::Header(source, header, is_only_stream)));
             }
         }
+    }
+
+    fn start(&mut self, Input { name, reader, resume }: Input) -> Result<Current, String> {
+        let last_ending = if self.is_final || resume.is_none() { Ending::Complete } else { Ending::Paused };
+        let mut cutter = Cutter::new(&name, resume);
+        cutter.frame_by(&self.format, false)?;
+        self.bytes_read += cutter.bookmark().offset;
+        Ok(Current { reader, cutter, ending: Ending::Open, last_ending, has_named_fields: false })
     }
 }
 
@@ -87,7 +94,8 @@ pub fn first_fields(input: Input, format: &dyn InputFormat) -> Vec<(String, Opti
     let _ = input.reader.take(CHUNK_BYTES as u64).read_to_end(&mut head);
     let first_chunk = |fields: Vec<Wanted>| {
         let reader = format.reader(Arc::new(Request { fields, ..Request::default() }));
-        let mut cutter = Cutter::new(&input.name, reader.framer(false));
+        let mut cutter = Cutter::new(&input.name, None);
+        cutter.frame_by(&reader, false).ok()?;
         cutter.fill(&mut &head[..], head.len()).ok()?;
         let mut cuttings = std::iter::from_fn(|| cutter.cut(Ending::Complete).ok().flatten());
         let (decoder, chunk) = cuttings.find_map(|cutting| Some((cutting.decoder.ok()?, cutting.chunk)))?;

@@ -7,7 +7,8 @@ use std::sync::Arc;
 use deciban_core::batch::Chunk;
 use deciban_core::limits::RECORD_BYTES;
 
-use crate::{Cut, Decoder, Ending, Framer};
+use crate::bookmark::HEAD_BYTES;
+use crate::{Bookmark, Cut, Decoder, Ending, Fingerprint, Framer, Reader, Resume};
 
 /// The most bytes taken in at once. A chunk and its columns then fit in a core's own cache.
 pub(crate) const CHUNK_BYTES: usize = 256 << 10;
@@ -23,29 +24,71 @@ pub(crate) struct Cutting {
     pub chunk: Arc<Chunk>,
     /// Its decoder, or why it is unusable.
     pub decoder: Result<Arc<dyn Decoder>, String>,
+    /// Where its stream stands after it, if that can be taken up again.
+    pub resume: Option<Resume>,
 }
 
 /// One stream: its framer, and the bytes that are not yet a whole record.
 pub(crate) struct Cutter {
     name: Arc<str>,
-    framer: Box<dyn Framer>,
+    framer: Option<Box<dyn Framer>>,
+    /// The place of `start` in the stream.
+    bookmark: Bookmark,
+    /// Whether the stream can be taken up again, and if so whether it can be reread.
+    resumable: Option<bool>,
+    /// The offset of the last bookmark handed out.
+    reported: u64,
+    /// The stream's first bytes, if they were read in this run.
+    head: Vec<u8>,
     /// `buffer[start..end]` awaits cutting. What follows is spare, and already initialised.
     buffer: Vec<u8>,
     start: usize,
     end: usize,
-    line: u64,
     /// Whether a line end has arrived since the framer last had to wait.
     may_cut: bool,
-    /// Whether the rest of a line past the limit is being dropped.
-    is_skipping: bool,
     /// Large chunks handed out. Fresh memory costs a page fault every 4 KiB.
     lent: VecDeque<Arc<Chunk>>,
 }
 
 impl Cutter {
-    pub fn new(name: &str, framer: Box<dyn Framer>) -> Self {
-        let (buffer, lent) = Default::default();
-        Self { name: name.into(), framer, buffer, start: 0, end: 0, line: 1, may_cut: false, is_skipping: false, lent }
+    pub fn new(name: &str, resume: Option<Resume>) -> Self {
+        let (bookmark, resumable) = resume.map_or_else(Default::default, |it| (it.bookmark, Some(it.can_reread)));
+        let (framer, head, buffer, start, end, may_cut, lent) = Default::default();
+        Self {
+            name: name.into(),
+            framer,
+            reported: bookmark.offset,
+            bookmark,
+            resumable,
+            head,
+            buffer,
+            start,
+            end,
+            may_cut,
+            lent,
+        }
+    }
+
+    /// Finds records by `format` from here on.
+    pub fn frame_by(&mut self, format: &Arc<dyn Reader>, is_live: bool) -> Result<(), String> {
+        let framer = format.clone().framer(is_live, &self.bookmark.dialect);
+        self.framer = Some(framer.map_err(|reason| format!("{}: {reason}", self.name))?);
+        Ok(())
+    }
+
+    pub fn bookmark(&self) -> &Bookmark {
+        &self.bookmark
+    }
+
+    /// The bookmark of a resumable stream, if it has moved since one was last handed out.
+    pub fn unreported(&mut self) -> Option<Bookmark> {
+        let has_moved = std::mem::replace(&mut self.reported, self.bookmark.offset) != self.bookmark.offset;
+        (has_moved && self.resumable.is_some()).then(|| self.bookmark.clone())
+    }
+
+    /// Whether it holds bytes that are not yet a whole record.
+    pub fn has_remainder(&self) -> bool {
+        !self.buffer[self.start..self.end].trim_ascii().is_empty()
     }
 
     pub fn name(&self) -> &str {
@@ -53,7 +96,7 @@ impl Cutter {
     }
 
     pub fn header(&self) -> Option<Vec<String>> {
-        self.framer.header()
+        self.framer.as_ref()?.header()
     }
 
     /// Reads once, at most `most` bytes, and gives how many came.
@@ -79,26 +122,30 @@ impl Cutter {
     pub fn cut(&mut self, ending: Ending) -> Result<Option<Cutting>, String> {
         loop {
             let bytes = &self.buffer[self.start..self.end];
-            if self.is_skipping {
+            if self.bookmark.is_skipping {
                 let line_end = memchr::memchr(b'\n', bytes);
-                self.is_skipping = line_end.is_none();
+                self.bookmark.is_skipping = line_end.is_none();
                 self.skip(line_end.map_or(bytes.len(), |at| at + 1));
-                if self.is_skipping {
+                if line_end.is_none() {
                     return Ok(None);
                 }
                 continue;
             }
             if bytes.get(..=RECORD_BYTES).is_some_and(|head| memchr::memchr2(b'\n', b'\r', head).is_none()) {
-                self.is_skipping = true;
+                self.bookmark.is_skipping = true;
                 let reason = format!("the record is longer than the limit of {} MiB", RECORD_BYTES >> 20);
-                return Ok(Some(Cutting { chunk: self.take(SAMPLE_BYTES), decoder: Err(reason) }));
+                return Ok(Some(self.cutting(SAMPLE_BYTES, Err(reason))));
             }
             if bytes.is_empty() || ending == Ending::Open && !self.may_cut && bytes.len() <= 2 * RECORD_BYTES {
                 return Ok(None);
             }
-            let cut = self.framer.cut(bytes, ending).map_err(|reason| format!("{}: {reason}", self.name))?;
+            let Some(framer) = &mut self.framer else { return Ok(None) };
+            let cut = framer.cut(bytes, ending).map_err(|reason| format!("{}: {reason}", self.name))?;
+            if !matches!(cut, Cut::Wait) {
+                self.bookmark.dialect = framer.dialect();
+            }
             let (length, decoder) = match cut {
-                Cut::Wait if ending == Ending::Open && bytes.len() <= 4 * RECORD_BYTES => {
+                Cut::Wait if matches!(ending, Ending::Open | Ending::Paused) && bytes.len() <= 4 * RECORD_BYTES => {
                     self.may_cut = false;
                     return Ok(None);
                 }
@@ -110,22 +157,37 @@ impl Cutter {
                 Cut::Records(length, decoder) => (length, Ok(decoder)),
                 Cut::Refuse(length, reason) => (length, Err(reason)),
             };
-            let chunk = self.take(length.clamp(1, bytes.len()));
+            let cutting = self.cutting(length.clamp(1, bytes.len()), decoder);
             self.may_cut = memchr::memrchr2(b'\n', b'\r', &self.buffer[self.start..self.end]).is_some();
-            return Ok(Some(Cutting { chunk, decoder }));
+            return Ok(Some(cutting));
         }
     }
 
     fn skip(&mut self, length: usize) {
-        self.line += memchr::memchr_iter(b'\n', &self.buffer[self.start..][..length]).count() as u64;
+        let bytes = &self.buffer[self.start..][..length];
+        if self.head.len() < HEAD_BYTES && self.head.len() as u64 == self.bookmark.offset && self.resumable.is_some() {
+            self.head.extend(bytes.iter().take(HEAD_BYTES - self.head.len()));
+            self.bookmark.head = Fingerprint::of(&self.head);
+        }
+        if length > 0 {
+            self.bookmark.pass(bytes);
+        }
         self.start += length;
     }
 
+    fn cutting(&mut self, length: usize, decoder: Result<Arc<dyn Decoder>, String>) -> Cutting {
+        let chunk = self.take(length);
+        let resume =
+            self.unreported().zip(self.resumable).map(|(bookmark, can_reread)| Resume { bookmark, can_reread });
+        Cutting { chunk, decoder, resume }
+    }
+
     fn take(&mut self, length: usize) -> Arc<Chunk> {
-        let (first_line, from) = (self.line, self.start);
+        let (name, first_line, dialect) = (self.name.clone(), self.bookmark.lines + 1, self.bookmark.dialect.clone());
+        let from = self.start;
         self.skip(length);
         if from > 0 || length < CHUNK_BYTES / 2 {
-            return Arc::new(Chunk::new(self.name.clone(), first_line, self.buffer[from..][..length].to_vec()));
+            return Arc::new(Chunk::new(name, first_line, dialect, self.buffer[from..][..length].to_vec()));
         }
         // Hand over the buffer itself, and carry its unfinished tail to another.
         let (mut next, tail) = (self.spare_buffer(), &self.buffer[self.start..self.end]);
@@ -134,7 +196,7 @@ impl Cutter {
         (self.start, self.end) = (0, tail.len());
         let mut bytes = std::mem::replace(&mut self.buffer, next);
         bytes.truncate(length);
-        let chunk = Arc::new(Chunk::new(self.name.clone(), first_line, bytes));
+        let chunk = Arc::new(Chunk::new(name, first_line, dialect, bytes));
         self.lent.truncate(LENT_BUFFERS);
         self.lent.push_front(chunk.clone());
         chunk
@@ -185,10 +247,11 @@ mod tests {
 
     /// Each line's number and length, or `None` for the length of a refused one.
     fn lines_of(mut input: &[u8], piece: usize) -> Vec<(u64, Option<usize>)> {
-        let (mut cutter, mut lines) = (Cutter::new("test", Box::new(Lines)), Vec::new());
+        let (mut cutter, mut lines) =
+            (Cutter { framer: Some(Box::new(Lines)), ..Cutter::new("test", None) }, Vec::new());
         loop {
             let ending = if cutter.fill(&mut input, piece).unwrap() == 0 { Ending::Complete } else { Ending::Open };
-            while let Some(Cutting { chunk, decoder }) = cutter.cut(ending).unwrap() {
+            while let Some(Cutting { chunk, decoder, .. }) = cutter.cut(ending).unwrap() {
                 let lengths = chunk.bytes.trim_ascii_end().split(|&byte| byte == b'\n').map(<[u8]>::len);
                 lines.extend((chunk.first_line..).zip(lengths.map(|length| decoder.is_ok().then_some(length))));
             }

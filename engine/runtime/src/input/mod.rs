@@ -1,0 +1,14 @@
+//! The way in: from a transport's bytes, or the journal's, to the intake's deliveries.
+
+mod cutter;
+mod delivery;
+mod finite;
+mod live;
+mod replay;
+
+pub(crate) use cutter::CHUNK_BYTES;
+pub(crate) use delivery::{Delivery, Provenance, Raw, WindUp};
+pub use finite::first_fields;
+pub(crate) use finite::{Fetched, FiniteReader};
+pub(crate) use live::{Attachment, LiveInlet};
+pub(crate) use replay::{Unopened, replay};

@@ -1,0 +1,80 @@
+//! Turning finished frames into each sink's bytes.
+
+use std::sync::{Arc, OnceLock};
+
+use deciban_core::frame::Frame;
+use deciban_core::output::{Row, Rows};
+use deciban_core::plan::Plan;
+
+use crate::Encoder;
+
+/// A sink's first record, as far as its header depends on it: its input, and the event that it extends.
+pub(crate) type First = (u32, Option<String>);
+
+/// The bytes of as many sinks as have encoded a frame, in the order of [`Encoders::order`].
+pub(crate) type Encoded = Vec<Vec<u8>>;
+
+/// The encoder of each sink.
+pub(crate) struct Encoders {
+    plan: Arc<Plan>,
+    encoders: Vec<Box<dyn Encoder>>,
+    /// Each sink's header, once its first record has fixed it.
+    headers: Vec<OnceLock<(Vec<u8>, Option<First>)>>,
+    /// The sinks, with the readers of `rejected` after those that may add to it.
+    pub(super) order: Vec<usize>,
+}
+
+impl Encoders {
+    /// Each encoder comes with its sink's first record, if an earlier run had one.
+    pub fn new(plan: Arc<Plan>, encoders: Vec<(Box<dyn Encoder>, Option<First>)>) -> Self {
+        let mut order: Vec<usize> = (0..encoders.len()).collect();
+        order.sort_by_key(|&sink| plan.sinks()[sink].reads_rejected());
+        let (encoders, firsts): (Vec<_>, Vec<_>) = encoders.into_iter().unzip();
+        let all = Self { headers: vec![OnceLock::new(); encoders.len()], plan, encoders, order };
+        for (sink, (input, event)) in firsts.into_iter().enumerate().filter_map(|(sink, first)| Some((sink, first?))) {
+            let layouts = all.plan.sinks()[sink].layouts();
+            if let Some(layout) =
+                layouts.get(input as usize).filter(|layout| layout.extends_events() == event.is_some())
+            {
+                all.begin(sink, Rows::sample(layout.clone(), event.as_deref()).iter().next().map(|row| (input, row)));
+            }
+        }
+        all
+    }
+
+    /// The sink's header, which `first` fixes if nothing has yet.
+    pub(super) fn begin(&self, sink: usize, first: Option<(u32, Row<'_>)>) -> &[u8] {
+        let begin = || {
+            let header = self.encoders[sink].begin(first.map(|(_, row)| row));
+            let keeps_event = !header.is_empty();
+            (header, first.filter(|_| keeps_event).map(|(input, row)| (input, row.event().map(String::from))))
+        };
+        &self.headers[sink].get_or_init(begin).0
+    }
+
+    pub(super) fn first(&self, sink: usize) -> Option<First> {
+        self.headers[sink].get()?.1.clone()
+    }
+
+    pub(super) fn arrange(&self, sink: usize, bytes: Vec<u8>, is_last: bool) -> Vec<u8> {
+        self.encoders[sink].arrange(bytes, is_last)
+    }
+
+    /// Encodes the frame for the remaining sinks. Only the oldest frame can hold a sink's first
+    /// record for certain, so any other stops at a sink that has had none.
+    pub fn encode(&self, frame: &mut Frame, encoded: &mut Encoded, is_oldest: bool) {
+        for &sink in &self.order[encoded.len()..] {
+            let (plan, mut bytes) = (&self.plan.sinks()[sink], Vec::new());
+            let rows = self.plan.rows_for(plan, frame);
+            if let Some(first) = rows.iter().next() {
+                if !is_oldest && self.headers[sink].get().is_none() {
+                    return;
+                }
+                self.begin(sink, Some((rows.order[0].0, first)));
+                let unwritable = self.encoders[sink].encode(&rows, &mut bytes);
+                plan.account(frame, &rows, &unwritable);
+            }
+            encoded.push(bytes);
+        }
+    }
+}

@@ -1,0 +1,281 @@
+//! A remote sink's queue on disk, and the thread that drains it.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use super::courier::{Courier, Refusal};
+use crate::store::{Segment, SegmentReader, about, create_folder, private, segment_numbers, segment_path};
+use crate::{Run, locked};
+
+const SEGMENT_BYTES: u64 = 4 << 20;
+const POLL: Duration = Duration::from_millis(50);
+
+/// The most refusals that wait for the engine. Past it, delivery waits too.
+const WAITING_REFUSALS: usize = 1024;
+
+/// A segment's number, a block's offset there, and how many of its records' bytes are delivered.
+type Cursor = [u64; 3];
+
+pub(super) struct Outbox {
+    shared: Arc<Shared>,
+    thread: Option<JoinHandle<()>>,
+    run: Run,
+    most_bytes: u64,
+}
+
+struct Shared {
+    folder: PathBuf,
+    courier: Mutex<Courier>,
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+struct State {
+    /// The segments that may not be on the disk yet. The last is being written.
+    unsynced: Vec<Arc<Segment>>,
+    /// About how many bytes await delivery.
+    backlog: u64,
+    /// Whether all that was queued has been delivered.
+    is_empty: bool,
+    refusals: Vec<Refusal>,
+    failure: Option<String>,
+    is_closing: bool,
+}
+
+impl Outbox {
+    pub fn open(folder: PathBuf, courier: Courier, run: Run, most_bytes: u64) -> io::Result<Self> {
+        create_folder(&folder)?;
+        let numbers = segment_numbers(&folder)?;
+        let size = |number: &u64| segment_path(&folder, *number).metadata().map_or(0, |file| file.len());
+        let segment = Segment::create(&folder, numbers.last().map_or(1, |last| last + 1))?;
+        let first = numbers.first().copied().unwrap_or(segment.number);
+        let (unsynced, backlog) = (vec![Arc::new(segment)], numbers.iter().map(size).sum());
+        let state =
+            State { unsynced, backlog, is_empty: false, refusals: Vec::new(), failure: None, is_closing: false };
+        let shared = Arc::new(Shared {
+            folder,
+            courier: Mutex::new(courier),
+            state: Mutex::new(state),
+            changed: Condvar::new(),
+        });
+        let drainer = shared.clone();
+        let drain = move || {
+            let result = std::panic::catch_unwind(|| drainer.drain(first))
+                .unwrap_or_else(|_| Err(io::Error::other("it panicked")));
+            locked(&drainer.state).failure = result.err().map(|error| error.to_string());
+            drainer.changed.notify_all();
+        };
+        let thread = Some(std::thread::Builder::new().name("outbox".into()).spawn(drain)?);
+        Ok(Self { shared, thread, run, most_bytes })
+    }
+
+    /// Queues `records`. While the outbox is full it waits, unless the run `is_ending`.
+    pub fn write(&mut self, header: &[u8], records: &[u8], is_ending: &dyn Fn() -> bool) -> io::Result<()> {
+        let mut state = locked(&self.shared.state);
+        if state.is_empty && locked(&self.shared.courier).deliver_at_once(header, records) {
+            return Ok(());
+        }
+        // Refusals are taken between writes, so delivery cannot go on while they are at their limit.
+        let is_full = |state: &State| state.backlog > self.most_bytes && state.refusals.len() < WAITING_REFUSALS;
+        if is_full(&state) && !is_ending() {
+            (self.run.notice)("its outbox is full, so the pipeline waits");
+        }
+        while is_full(&state) && state.failure.is_none() && !is_ending() {
+            state = self.shared.wait(state);
+        }
+        state.check()?;
+        if state.writing().length() > SEGMENT_BYTES {
+            let next = Segment::create(&self.shared.folder, state.writing().number + 1)?;
+            state.unsynced.push(Arc::new(next));
+        }
+        state.backlog += state.writing().append(header, records)?;
+        state.is_empty = false;
+        self.shared.changed.notify_all();
+        Ok(())
+    }
+
+    /// Gives the work of putting all that is queued on the disk.
+    pub fn sync(&self) -> impl FnOnce() -> io::Result<()> + Send + use<> {
+        let mut state = locked(&self.shared.state);
+        let writing = vec![state.writing().clone()];
+        let segments = std::mem::replace(&mut state.unsynced, writing);
+        move || segments.iter().try_for_each(|segment| segment.sync())
+    }
+
+    pub fn gauge(&self) -> OutboxGauge {
+        OutboxGauge(self.shared.clone())
+    }
+
+    /// Delivers until it is empty or `is_over`, which is told the time spent and the time since the
+    /// last delivery. What is left stays on the disk for the next run.
+    pub fn close(
+        mut self,
+        is_over: &dyn Fn(Duration, Duration) -> bool,
+        refused: &mut dyn FnMut(Refusal) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (gauge, started) = (self.gauge(), Instant::now());
+        let mut progress = (gauge.backlog(), started);
+        loop {
+            gauge.take_refusals()?.into_iter().try_for_each(&mut *refused)?;
+            let state = locked(&self.shared.state);
+            progress = if state.backlog < progress.0 { (state.backlog, Instant::now()) } else { progress };
+            if state.is_empty || is_over(started.elapsed(), progress.1.elapsed()) {
+                break;
+            }
+            drop(self.shared.wait(state));
+        }
+        self.stop();
+        gauge.take_refusals()?.into_iter().try_for_each(refused)?;
+        let state = locked(&self.shared.state);
+        if !state.is_empty {
+            (self.run.notice)(&format!("about {} bytes stay in its outbox for the next run", state.backlog));
+        }
+        locked(&self.shared.courier).sink.finish()
+    }
+
+    fn stop(&mut self) {
+        locked(&self.shared.state).is_closing = true;
+        self.shared.changed.notify_all();
+        self.thread.take().map(JoinHandle::join);
+    }
+}
+
+impl Drop for Outbox {
+    fn drop(&mut self) {
+        self.stop();
+    }
+}
+
+/// A view of an outbox for other threads than its writer's.
+#[derive(Clone)]
+pub(crate) struct OutboxGauge(Arc<Shared>);
+
+impl OutboxGauge {
+    pub fn backlog(&self) -> u64 {
+        locked(&self.0.state).backlog
+    }
+
+    /// The records refused since the last call, or why delivery has stopped for good.
+    pub fn take_refusals(&self) -> io::Result<Vec<Refusal>> {
+        let mut state = locked(&self.0.state);
+        state.check().map(|()| std::mem::take(&mut state.refusals))
+    }
+}
+
+impl State {
+    fn writing(&self) -> &Arc<Segment> {
+        &self.unsynced[self.unsynced.len() - 1]
+    }
+
+    fn check(&self) -> io::Result<()> {
+        self.failure.clone().map_or(Ok(()), |cause| Err(io::Error::other(format!("cannot drain its outbox: {cause}"))))
+    }
+}
+
+impl Shared {
+    fn wait<'a>(&self, state: MutexGuard<'a, State>) -> MutexGuard<'a, State> {
+        self.changed.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner).0
+    }
+
+    fn drain(&self, first: u64) -> io::Result<()> {
+        let path = self.folder.join("cursor");
+        let cursor_file = private().open(&path).map_err(about(&path))?;
+        let saved = read_cursor(&cursor_file);
+        for number in first.. {
+            if !segment_path(&self.folder, number).exists() {
+                continue;
+            }
+            let mut reader = SegmentReader::open(&self.folder, number)?;
+            let mut delivered = 0;
+            if let Some([_, offset, within]) =
+                saved.filter(|[segment, offset, _]| *segment == number && *offset <= reader.end)
+            {
+                self.count_out(offset + within);
+                reader.seek(offset)?;
+                delivered = within as usize;
+            }
+            while self.await_blocks(number, &mut reader) {
+                let offset = reader.offset;
+                let Some(block) = reader.next_block()? else { break };
+                while delivered < block.body.len() {
+                    let Some(length) = self.deliver(&block.label, &block.body[delivered..]) else { return Ok(()) };
+                    delivered += length;
+                    write_cursor(&cursor_file, &path, [number, offset, delivered as u64])?;
+                }
+                self.count_out(reader.offset - offset - block.body.len() as u64);
+                delivered = 0;
+            }
+            match &*locked(&self.state) {
+                state if state.is_closing => break,
+                state if state.writing().number == number => {
+                    return Err(about(&reader.path)(io::Error::other("it is damaged")));
+                }
+                _ => {}
+            }
+            fs::remove_file(&reader.path).map_err(about(&reader.path))?;
+        }
+        Ok(())
+    }
+
+    /// Waits for the segment `number` to have a block for `reader`; false if it will have no more.
+    fn await_blocks(&self, number: u64, reader: &mut SegmentReader) -> bool {
+        let mut state = locked(&self.state);
+        while !state.is_closing {
+            if state.writing().number != number {
+                reader.end = reader.end.max(reader.path.metadata().map_or(0, |file| file.len()));
+                return true;
+            }
+            reader.end = state.writing().length();
+            if reader.offset < reader.end {
+                return true;
+            }
+            (state.is_empty, state.backlog) = (true, 0);
+            self.changed.notify_all();
+            state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+        }
+        false
+    }
+
+    /// Delivers a portion of `records` and gives its length, unless the outbox closes first.
+    fn deliver(&self, header: &[u8], records: &[u8]) -> Option<usize> {
+        let mut state = locked(&self.state);
+        while state.refusals.len() >= WAITING_REFUSALS && !state.is_closing {
+            state = self.wait(state);
+        }
+        if state.is_closing {
+            return None;
+        }
+        drop(state);
+        let (length, refusal) =
+            locked(&self.courier).deliver(header, records, &|_| locked(&self.state).is_closing).ok()?;
+        locked(&self.state).refusals.extend(refusal);
+        self.count_out(length as u64);
+        Some(length)
+    }
+
+    fn count_out(&self, bytes: u64) {
+        let mut state = locked(&self.state);
+        state.backlog = state.backlog.saturating_sub(bytes);
+    }
+}
+
+/// The cursor, if it is whole. It is never synced: without it, some records are merely sent again.
+fn read_cursor(mut file: &File) -> Option<Cursor> {
+    let mut bytes = [0; 32];
+    file.read_exact(&mut bytes).ok()?;
+    let &[number, offset, within, checksum] = bytes.as_chunks().0 else { return None };
+    (u64::from_le_bytes(checksum) == xxh3_64(&bytes[..24])).then(|| [number, offset, within].map(u64::from_le_bytes))
+}
+
+fn write_cursor(file: &File, path: &Path, cursor: Cursor) -> io::Result<()> {
+    let mut bytes = cursor.map(u64::to_le_bytes).concat();
+    bytes.extend(xxh3_64(&bytes).to_le_bytes());
+    file.write_all_at(&bytes, 0).map_err(about(path))
+}
