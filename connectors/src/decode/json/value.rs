@@ -1,0 +1,111 @@
+//! Single JSON values: finding where one ends, and passing one on.
+
+use deciban_core::limits::NESTING;
+use jiter::{Jiter, Peek};
+
+use crate::decode::cell::{Cell, Form};
+use crate::decode::scan::{equal, load, non_digits, window};
+
+/// How far the quick methods look past the start of a value.
+pub const LOOKAHEAD: usize = 34;
+
+/// The cell of the valid JSON value at `start..end`.
+pub fn cell_of(bytes: &[u8], start: usize, end: usize) -> Cell {
+    match &bytes[start..end] {
+        [b'"', inner @ .., _] => {
+            Cell::new(start + 1, end - 1, if inner.contains(&b'\\') { Form::Escaped } else { Form::Quoted })
+        }
+        b"null" | b"NaN" => Cell::new(start, end, Form::Null),
+        _ => Cell::new(start, end, Form::Bare),
+    }
+}
+
+/// The length of the number that `bytes` start with, if it has no exponent and fits `LANES` after any minus.
+#[inline(always)]
+pub fn number_length<const LANES: usize>(bytes: &[u8; LOOKAHEAD]) -> Option<usize> {
+    let sign = usize::from(bytes[0] == b'-');
+    let digits = &bytes[sign..];
+    let mut others = u64::from(non_digits(load(digits))) | 0b11 << LANES;
+    if LANES > 16 {
+        others |= u64::from(non_digits(load(&digits[16..]))) << 16;
+    }
+    let whole = others.trailing_zeros() as usize;
+    if whole == 0 || (digits[0] == b'0') & (whole > 1) {
+        return None;
+    }
+    let mut length = whole;
+    if *digits.get(whole)? == b'.' {
+        length = (others & (others - 1)).trailing_zeros() as usize;
+        if length == whole + 1 {
+            return None;
+        }
+    }
+    (length < LANES && digits[length] | 0x20 != b'e').then_some(sign + length)
+}
+
+/// A bit for each of sixteen bytes that cannot stand for itself in a string.
+#[inline(always)]
+pub fn string_stops(bytes: &[u8]) -> u32 {
+    let lanes = load(bytes);
+    let controls = lanes.simd_eq(lanes.min(0x1F.into()));
+    (equal(lanes, b'"') | equal(lanes, b'\\') | controls).to_bitmask()
+}
+
+/// Where the closing quote is of the string whose text starts at `at`, if it has no escapes.
+#[inline(always)]
+pub fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
+    loop {
+        let next = window::<16>(bytes, at)?;
+        let stops = string_stops(next);
+        if stops != 0 {
+            let length = stops.trailing_zeros() as usize % 16;
+            return (next[length] == b'"').then_some(at + length);
+        }
+        at += 16;
+    }
+}
+
+/// The cell and the end of the value at `start`, whatever it is, if it ends with `line`.
+///
+/// `depth` objects and arrays are open around it; at the limit, it must be neither.
+#[cold]
+#[inline(never)]
+pub fn any_value(bytes: &[u8], start: usize, line_end: usize, depth: usize) -> Option<(Cell, usize)> {
+    let line = bytes.get(start..line_end)?;
+    let length = match line {
+        [b't', b'r', b'u', b'e', ..] | [b'n', b'u', b'l', b'l', ..] => 4,
+        [b'f', b'a', b'l', b's', b'e', ..] => 5,
+        _ => window(bytes, start).and_then(number_length::<32>).or_else(|| length_by_library(line, depth))?,
+    };
+    Some((cell_of(bytes, start, start + length), start + length))
+}
+
+fn length_by_library(line: &[u8], depth: usize) -> Option<usize> {
+    let mut parser = Jiter::new(line);
+    let first = parser.peek().ok().filter(|_| parser.current_index() == 0)?;
+    parser.known_skip(first).ok()?;
+    let value = parser.slice_to_current(0);
+    // Counting brackets overstates the depth, which at worst leaves the line to the careful method.
+    let is_flat = first != Peek::Array && first != Peek::Object;
+    (is_flat || depth + memchr::memchr2_iter(b'[', b'{', value).count() <= NESTING).then_some(value.len())
+}
+
+/// Writes JSON that the parser accepted as standard JSON on one line.
+///
+/// A bare `NaN` becomes null, and `Infinity` a string.
+pub fn write_standard(json: &[u8], out: &mut Vec<u8>) {
+    const MENDS: [(&[u8], &[u8]); 4] =
+        [(b"NaN", b"null"), (b"Infinity", b"\"Infinity\""), (b"-Infinity", b"\"-Infinity\""), (b"\r", b" ")];
+    let mend_at = |at: usize| MENDS.iter().find(|(from, _)| json[at..].starts_with(from));
+    if !memchr::memchr3_iter(b'N', b'I', b'\r', json).any(|at| mend_at(at).is_some()) {
+        return out.extend_from_slice(json);
+    }
+    let (mut at, mut is_in_string) = (0, false);
+    while let Some(&byte) = json.get(at) {
+        is_in_string ^= byte == b'"';
+        let same = &json[at..json.len().min(at + 1 + usize::from(byte == b'\\'))];
+        let (from, to) = mend_at(at).filter(|_| !is_in_string).copied().unwrap_or((same, same));
+        out.extend_from_slice(to);
+        at += from.len();
+    }
+}
