@@ -16,6 +16,10 @@ enum Command {
     Run(command::run::Args),
     /// Find every fault in a pipeline file, without running it
     Check(command::check::Args),
+    /// List the operators, sources, sinks and formats, or explain one
+    Describe(command::describe::Args),
+    /// Write a seeded stream of made-up events
+    Simulate(Box<command::simulate::Args>),
 }
 
 const EXIT_STATUS: &str =
@@ -26,6 +30,8 @@ fn main() -> ExitCode {
         Command::Apply(args) => command::apply::main(args),
         Command::Run(args) => command::run::main(args),
         Command::Check(args) => command::check::main(args),
+        Command::Describe(args) => command::describe::main(args),
+        Command::Simulate(args) => command::simulate::main(*args),
     };
     outcome.unwrap_or_else(|error| command::fail(&error))
 }

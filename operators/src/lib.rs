@@ -3,5 +3,6 @@
 pub mod distribution;
 pub mod rules;
 pub mod sequential;
+pub mod simulation;
 pub mod statistics;
 pub mod tracking;

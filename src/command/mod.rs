@@ -3,10 +3,12 @@
 pub mod apply;
 pub mod check;
 mod console;
+pub mod describe;
 mod execute;
 mod flags;
 mod load;
 pub mod run;
+pub mod simulate;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
