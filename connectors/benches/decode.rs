@@ -38,7 +38,7 @@ fn wanted((field, kind): (&str, &str)) -> Wanted {
 /// The time to frame and decode an event, in the median piece.
 fn median_nanos<'a>(reader: &Arc<dyn Reader>, pieces: impl Iterator<Item = &'a [u8]>) -> f64 {
     let (mut framer, mut held, mut timings) =
-        (reader.clone().framer(false), Vec::new(), Vec::<(Duration, usize)>::new());
+        (reader.clone().framer(false, &[]).expect("a new stream needs no dialect"), Vec::new(), Vec::<(Duration, usize)>::new());
     for piece in pieces {
         held.extend_from_slice(piece);
         while !held.is_empty() {

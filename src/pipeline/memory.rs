@@ -31,7 +31,7 @@ impl Pipeline {
         I: IntoIterator<Item: Serialize, IntoIter: Send + 'static>,
     {
         let reader = Box::new(Lines { events: events.into_iter().fuse(), pending: Cursor::default() });
-        let input = Input { name: name.into(), reader };
+        let input = Input { name: name.into(), reader, resume: None };
         self.supplied(name, settings, false, Box::new(|_| Supply::Finite(Box::new(std::iter::once(Ok(input))))))
     }
 
@@ -121,7 +121,7 @@ impl<I: Iterator<Item: Serialize>> Read for Lines<I> {
 }
 
 fn forward(events: &Receiver<impl Serialize>, feed: Feed, name: &str, run: &Run) -> io::Result<()> {
-    let (mut stream, mut lines) = (feed.stream(name), Vec::new());
+    let (mut stream, mut lines) = (feed.stream(name, None), Vec::new());
     while !(run.is_stopping)() {
         let first = match events.recv_timeout(PATIENCE) {
             Ok(event) => event,
@@ -133,8 +133,7 @@ fn forward(events: &Receiver<impl Serialize>, feed: Feed, name: &str, run: &Run)
         burst.try_for_each(|event| write_line(&event, &mut lines))?;
         stream.push(&lines).map_err(io::Error::other)?;
     }
-    stream.close(Ending::Complete);
-    Ok(())
+    stream.close(Ending::Complete).map(drop).map_err(io::Error::other)
 }
 
 struct Records<R, F> {

@@ -77,7 +77,7 @@ impl Pipeline {
         };
         let csv = named(self.registry.input_formats(), "csv").ok_or("the registry has no `csv` format")?;
         let csv =
-            (csv.build)(&Settings::new(), &Setup { name: &name, folder: "".as_ref() }).map_err(|it| it.to_string())?;
+            (csv.build)(&Settings::new(), &Setup { name: &name, folder: "".as_ref(), is_stored: false }).map_err(|it| it.to_string())?;
         let in_file = |message: String| format!("{name}: {message}");
         let header = peek::header(text.as_bytes(), csv.as_ref()).map_err(in_file)?.unwrap_or_default();
         let header: Vec<String> = header.into_iter().filter(|name| !name.trim().is_empty()).collect();
@@ -167,7 +167,7 @@ fn read_rows(
     let request = Request { fields: header.iter().flat_map(wanted).collect(), ..Request::default() };
     let line_ends: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
     let mut offset = 0;
-    peek::scan(text.as_bytes(), csv.reader(Arc::new(request)).framer(false).as_mut(), |cut, bytes| {
+    peek::scan(text.as_bytes(), csv.reader(Arc::new(request)).framer(false, &[])?.as_mut(), |cut, bytes| {
         let mut rows: Vec<(Span, Cells)> = Vec::new();
         if let Cut::Refuse(length, reason) = cut {
             rows.push((Span { start: 0, end: *length as u32 }, Err(reason.clone())));

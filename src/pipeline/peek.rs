@@ -19,7 +19,7 @@ const FIRST_READ_BYTES: usize = 16 << 10;
 impl Pipeline {
     /// The streams of a source, if reading them takes nothing from the run.
     fn stored_inputs(&self, source: &SourceEnd) -> impl Iterator<Item = Input> + use<> {
-        let run = Run { is_live: false, notice: Arc::new(|_| {}), is_stopping: Arc::new(|| false) };
+        let run = Run::default();
         let twin = || self.source_end((source.name, source.settings), &mut Problems::default()).transport;
         let supply = (source.arrival() == Arrival::Stored).then(twin).flatten().map(|twin| twin.open(&run));
         let inputs = if let Some(Ok(Supply::Finite(inputs))) = supply { Some(inputs) } else { None };
@@ -84,7 +84,7 @@ fn timeliness(name: &str, text: &str) -> u8 {
 
 /// The names in a stream's header, if its format has one.
 pub(super) fn header(stream: impl Read, format: &dyn InputFormat) -> Result<Option<Vec<String>>, String> {
-    let mut framer = format.reader(Arc::default()).framer(false);
+    let mut framer = format.reader(Arc::default()).framer(false, &[])?;
     scan(stream.take(4 * RECORD_BYTES as u64), framer.as_mut(), |cut, _| !matches!(cut, Cut::Records(..)))?;
     Ok(framer.header())
 }

@@ -61,7 +61,7 @@ pub fn short_decimal(chunk: &[u8], cell: Cell, mark: u8) -> Option<f64> {
 }
 
 /// How a stream writes its numbers.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Notation {
     /// As programs do: a decimal point, and nothing between thousands.
     Plain,

@@ -35,7 +35,7 @@ fn settings_override_detection() {
     assert_eq!(with(json!({ "decimal": "," })).events("k;v\na;1.234\nb;1,234\n"), ["a|1234", "b|1.234"]);
     assert_eq!(with(json!({ "decimal": "." })).events("k;v\na;1.234\nb;1,234\n"), ["a|1.234", "b|1234"]);
     let config = serde_json::from_value(json!({ "delimiter": "ab", "columns": [] })).unwrap();
-    assert_eq!(Csv::build(config, &Setup { name: "in", folder: Path::new("") }).unwrap_err().list().len(), 2);
+    assert_eq!(Csv::build(config, &Setup { name: "in", folder: Path::new(""), is_stored: false }).unwrap_err().list().len(), 2);
 }
 
 #[test]

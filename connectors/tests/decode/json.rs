@@ -95,7 +95,7 @@ fn records_come_from_an_array_and_share_what_is_around_it() {
 #[test]
 fn tells_which_fields_there_are() {
     let line = br#"{"a":null,"b":{"c":[{"d":1},{"e":2}]}}"#;
-    let Ok(Cut::Records(_, decoder)) = jsonl("#a #z").reader.framer(false).cut(line, Ending::Complete) else {
+    let Ok(Cut::Records(_, decoder)) = jsonl("#a #z").reader.framer(false, &[]).unwrap().cut(line, Ending::Complete) else {
         panic!()
     };
     assert_eq!(decoder.decode(line).present, [true, false]);

@@ -50,7 +50,7 @@ impl Source {
         };
         let request =
             Request { fields: fields.split(' ').filter_map(wanted).collect(), whole: true, ..Request::default() };
-        let format = F::build(serde_json::from_value(settings).unwrap(), &Setup { name: "in", folder: Path::new("") });
+        let format = F::build(serde_json::from_value(settings).unwrap(), &Setup { name: "in", folder: Path::new(""), is_stored: false });
         Self { reader: format.unwrap().reader(Arc::new(request)), is_live: false, ending: Ending::Complete }
     }
 
@@ -71,8 +71,8 @@ impl Source {
     }
 
     fn read_pieces<'a>(&self, pieces: impl IntoIterator<Item = &'a [u8]>) -> Outcome {
-        let (mut framer, mut outcome) = (self.reader.clone().framer(self.is_live), Outcome::default());
-        let mut held = Vec::new();
+        let (mut framer, mut outcome) = (self.reader.clone().framer(self.is_live, &[]).unwrap(), Outcome::default());
+        let (mut held, mut is_resumed) = (Vec::new(), false);
         for (piece, ending) in pieces.into_iter().map(|piece| (piece, Ending::Open)).chain([(&[][..], self.ending)]) {
             held.extend_from_slice(piece);
             while !held.is_empty() && (ending != Ending::Open || piece.contains(&b'\n')) {
@@ -81,6 +81,8 @@ impl Source {
                     Ok(Cut::Wait) => break,
                     Ok(Cut::Skip(length)) => length,
                     Ok(Cut::Records(length, decoder)) => {
+                        let restored = self.reader.clone().decoder(&framer.dialect()).unwrap();
+                        let decoder = if is_resumed { restored } else { decoder };
                         outcome.add(decoder.decode(&held[..length]), &held);
                         length
                     }
@@ -91,6 +93,11 @@ impl Source {
                 };
                 assert!(length > 0);
                 held.drain(..length);
+                // Every other cut is made by a framer resumed from the last one's dialect.
+                is_resumed = !is_resumed;
+                if is_resumed {
+                    framer = self.reader.clone().framer(self.is_live, &framer.dialect()).unwrap();
+                }
             }
         }
         assert!(held.is_empty() || self.ending == Ending::Open);

@@ -128,7 +128,7 @@ impl Args {
         let Some(simulation) = simulation.filter(|_| problems.list().is_empty()) else { return Err(problems) };
         let format: &dyn OutputFormat = match self.to {
             Format::Jsonl => &JsonLines,
-            Format::Csv => &Csv::build(CsvConfig::default(), &Setup { name: "simulate", folder: ".".as_ref() })?,
+            Format::Csv => &Csv::build(CsvConfig::default(), &Setup { name: "simulate", folder: ".".as_ref(), is_stored: false })?,
         };
         let encoder = format.encoder(std::slice::from_ref(simulation.layout()), self.rate.is_some());
         Ok((simulation, encoder))

@@ -4,8 +4,10 @@ use std::sync::Arc;
 
 use deciban_core::batch::Kind;
 use deciban_core::limits::RECORD_BYTES;
-use deciban_runtime::{Cut, Ending, Framer};
+use deciban_core::stored;
+use deciban_runtime::{Cut, Decoder, Ending, Framer};
 use memchr::memchr;
+use serde::{Deserialize, Serialize};
 
 use super::decoder::{CsvDecoder, Dialect};
 use super::header::{Candidate, LOOKAHEAD_LINES, choose, column_of, distinct, suffice, text_in};
@@ -25,22 +27,40 @@ pub struct CsvFramer {
     delimiter: Option<u8>,
     /// What follows the header, once that is found.
     body: Option<Body>,
+    /// The stored form of all this, and the part of it that can change once the header is found.
+    saved: (Arc<[u8]>, Option<Progress>),
 }
+
+/// What the first line of the table settles.
+#[derive(Clone, Serialize, Deserialize)]
+struct Heading {
+    delimiter: u8,
+    is_padded: bool,
+    is_live: bool,
+    line: Option<Vec<u8>>,
+    names: Vec<String>,
+}
+
+/// The notation, the rows that may yet be searched for it, and whether one may wait for later ones.
+type Progress = (Notation, usize, bool);
+
+/// A framer as it is stored: the lines to skip, the delimiter, and what follows the header.
+type Saved<H> = (u64, Option<u8>, Option<(H, Progress)>);
 
 impl Framer for CsvFramer {
     fn cut(&mut self, all: &[u8], ending: Ending) -> Result<Cut, String> {
-        let bytes = if ending == Ending::Complete { all } else { &all[..whole_lines(all)] };
-        let is_open = ending == Ending::Open;
-        match &mut self.body {
-            _ if bytes.is_empty() && is_open => Ok(Cut::Wait),
-            _ if bytes.is_empty() && all.trim_ascii().is_empty() => Ok(Cut::Skip(all.len())),
-            _ if bytes.is_empty() => Ok(Cut::Refuse(all.len(), CUT_SHORT.into())),
-            Some(body) => Ok(body.cut(bytes, is_open)),
-            None => match self.cut_preamble(bytes, is_open)? {
-                Cut::Skip(0) => self.cut(all, ending),
-                cut => Ok(cut),
-            },
+        let cut = self.find(all, ending)?;
+        let progress = self.body.as_ref().map(Body::progress);
+        if progress.is_none() || progress != self.saved.1 {
+            let (body, mut bytes) = (self.body.as_ref().map(|body| (&body.heading, body.progress())), Vec::new());
+            stored::encode(&((self.lines_to_skip, self.delimiter, body) as Saved<&Heading>), &mut bytes)?;
+            self.saved = (bytes.into(), progress);
         }
+        Ok(cut)
+    }
+
+    fn dialect(&self) -> Arc<[u8]> {
+        self.saved.0.clone()
     }
 
     fn header(&self) -> Option<Vec<String>> {
@@ -49,9 +69,48 @@ impl Framer for CsvFramer {
 }
 
 impl CsvFramer {
-    pub fn new(reader: Arc<CsvReader>, is_live: bool) -> Self {
-        let (lines_to_skip, delimiter) = (reader.format.config.skip_lines.unwrap_or(0), reader.format.delimiter);
-        Self { reader, is_live, lines_to_skip, delimiter, body: None }
+    /// The framer that gave `dialect`, or a new one if that is empty.
+    pub fn resume(reader: Arc<CsvReader>, is_live: bool, dialect: &[u8]) -> Result<Self, String> {
+        let (lines_to_skip, delimiter, body): Saved<Heading> = match dialect {
+            [] => (reader.format.config.skip_lines.unwrap_or(0), reader.format.delimiter, None),
+            _ => stored::decode(&mut &*dialect)?,
+        };
+        let mut framer = Self { reader, is_live, lines_to_skip, delimiter, body: None, saved: (dialect.into(), None) };
+        if let Some((heading, (notation, rows_to_search, may_look_ahead))) = body {
+            let mut decoder = framer.decoder(&heading)?;
+            // An edit may since have set `decimal`.
+            let is_given = decoder.notation != Notation::Unknown;
+            decoder.notation = if is_given { decoder.notation } else { notation };
+            let mut body = Body::new(heading, decoder);
+            body.may_look_ahead = may_look_ahead;
+            body.rows_to_search = if rows_to_search > 0 { body.rows_to_search.min(rows_to_search) } else { 0 };
+            framer.body = Some(body);
+        }
+        Ok(framer)
+    }
+
+    pub fn into_decoder(self) -> Option<Arc<dyn Decoder>> {
+        Some(self.body?.decoder)
+    }
+
+    fn find(&mut self, all: &[u8], ending: Ending) -> Result<Cut, String> {
+        let bytes = if ending == Ending::Complete { all } else { &all[..whole_lines(all)] };
+        let (is_open, may_go_on) = (ending == Ending::Open, matches!(ending, Ending::Open | Ending::Paused));
+        match &mut self.body {
+            _ if bytes.is_empty() && may_go_on => Ok(Cut::Wait),
+            _ if bytes.is_empty() && all.trim_ascii().is_empty() => Ok(Cut::Skip(all.len())),
+            _ if bytes.is_empty() => Ok(Cut::Refuse(all.len(), CUT_SHORT.into())),
+            // At a pause the dialect must be settled, but a cell whose quote is still open can wait.
+            Some(body) if ending == Ending::Paused => Ok(match body.records(bytes, true) {
+                0 => Cut::Wait,
+                whole => body.cut(&bytes[..whole], false),
+            }),
+            Some(body) => Ok(body.cut(bytes, is_open)),
+            None => match self.cut_preamble(bytes, is_open)? {
+                Cut::Skip(0) => self.find(all, ending),
+                cut => Ok(cut),
+            },
+        }
     }
 
     /// Passes over what precedes the first row, which may be nothing.
@@ -78,7 +137,9 @@ impl CsvFramer {
                 (&line.names, Some(bytes[range(line.record.span)].to_vec()), line.record.next)
             }
         };
-        self.body = Some(Body::new(self.decoder(&line, names, header)?, self.is_live));
+        let Candidate { delimiter, is_padded, .. } = line;
+        let heading = Heading { delimiter, is_padded, is_live: self.is_live, line: header, names: names.clone() };
+        self.body = Some(Body::new(heading.clone(), self.decoder(&heading)?));
         Ok(Cut::Skip(length))
     }
 
@@ -107,7 +168,8 @@ impl CsvFramer {
         choose(lines)
     }
 
-    fn decoder(&self, line: &Candidate, names: &[String], header: Option<Vec<u8>>) -> Result<CsvDecoder, String> {
+    fn decoder(&self, line: &Heading) -> Result<CsvDecoder, String> {
+        let (names, header) = (&line.names, line.line.clone());
         let fields = self.reader.request.fields.iter();
         let columns = fields.map(|wanted| column_of(&wanted.field, names)).collect::<Result<_, _>>()?;
         let syntax = Syntax {
@@ -116,7 +178,7 @@ impl CsvFramer {
             least_cells: names.iter().rposition(|name| !name.is_empty()).map_or(1, |last| last + 1),
             // Prose has a comma on each of several lines far more often than it has the same two or more.
             patience: match names.len() {
-                _ if self.is_live => 1,
+                _ if line.is_live => 1,
                 ..=2 => 16,
                 _ => 4,
             },
@@ -142,6 +204,7 @@ fn is_blank(line: &[u8]) -> bool {
 
 /// Frames the rows below the header.
 struct Body {
+    heading: Heading,
     decoder: Arc<CsvDecoder>,
     /// The columns that are read as numbers.
     numeric: Vec<usize>,
@@ -153,13 +216,17 @@ struct Body {
 }
 
 impl Body {
-    fn new(decoder: CsvDecoder, is_live: bool) -> Self {
+    fn new(heading: Heading, decoder: CsvDecoder) -> Self {
         let fields = decoder.reader.request.fields.iter().zip(&decoder.dialect.columns);
         let numeric: Vec<_> =
             fields.filter(|(wanted, _)| wanted.kind == Kind::Number).filter_map(|(_, column)| *column).collect();
         let is_in_doubt = decoder.notation == Notation::Unknown && !numeric.is_empty();
         let rows_to_search = if is_in_doubt { NOTATION_ROWS } else { 0 };
-        Self { decoder: Arc::new(decoder), numeric, rows_to_search, may_look_ahead: !is_live, cells: Vec::new() }
+        Self { decoder: Arc::new(decoder), numeric, rows_to_search, may_look_ahead: !heading.is_live, heading, cells: Vec::new() }
+    }
+
+    fn progress(&self) -> Progress {
+        (self.decoder.notation, self.rows_to_search, self.may_look_ahead)
     }
 
     fn cut(&mut self, bytes: &[u8], is_open: bool) -> Cut {

@@ -14,7 +14,7 @@ use std::sync::Arc;
 use deciban_core::config::About;
 use deciban_core::problem::Problems;
 use deciban_core::request::Request;
-use deciban_runtime::{Component, Framer, InputFormat, Reader, Setup};
+use deciban_runtime::{Component, Decoder, Framer, InputFormat, Reader, Setup};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -96,7 +96,11 @@ struct CsvReader {
 }
 
 impl Reader for CsvReader {
-    fn framer(self: Arc<Self>, is_live: bool) -> Box<dyn Framer> {
-        Box::new(CsvFramer::new(self, is_live))
+    fn framer(self: Arc<Self>, is_live: bool, dialect: &[u8]) -> Result<Box<dyn Framer>, String> {
+        Ok(Box::new(CsvFramer::resume(self, is_live, dialect)?))
+    }
+
+    fn decoder(self: Arc<Self>, dialect: &[u8]) -> Result<Arc<dyn Decoder>, String> {
+        CsvFramer::resume(self, false, dialect)?.into_decoder().ok_or_else(|| "its stored header is missing".into())
     }
 }

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use deciban_core::config::About;
 use deciban_core::problem::Problems;
 use deciban_core::request::Request;
-use deciban_runtime::{Component, Cut, Ending, Framer, InputFormat, Reader, Setup};
+use deciban_runtime::{Component, Cut, Decoder, Ending, Framer, InputFormat, Reader, Setup};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -60,8 +60,12 @@ impl InputFormat for JsonLines {
 }
 
 impl Reader for JsonDecoder {
-    fn framer(self: Arc<Self>, _is_live: bool) -> Box<dyn Framer> {
-        Box::new(JsonFramer(self))
+    fn framer(self: Arc<Self>, _is_live: bool, _dialect: &[u8]) -> Result<Box<dyn Framer>, String> {
+        Ok(Box::new(JsonFramer(self)))
+    }
+
+    fn decoder(self: Arc<Self>, _dialect: &[u8]) -> Result<Arc<dyn Decoder>, String> {
+        Ok(self)
     }
 }
 
@@ -71,7 +75,7 @@ impl Framer for JsonFramer {
     fn cut(&mut self, bytes: &[u8], ending: Ending) -> Result<Cut, String> {
         let is_whole = || Tree::new(&text_of(bytes)).parse(0..bytes.len()).is_ok();
         Ok(match (whole_lines(bytes), ending) {
-            (0, Ending::Open) => Cut::Wait,
+            (0, Ending::Open | Ending::Paused) => Cut::Wait,
             (0, Ending::Broken) if !is_whole() => Cut::Refuse(bytes.len(), CUT_SHORT.into()),
             (0, _) | (_, Ending::Complete) => Cut::Records(bytes.len(), self.0.clone()),
             (length, _) => Cut::Records(length, self.0.clone()),
