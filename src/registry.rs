@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use deciban_connectors::{encode, transport};
+use deciban_connectors::{decode, encode, transport};
 use deciban_core::config::{self, About, Settings};
 use deciban_core::operator::{Operator, OperatorType, Transform};
 use deciban_core::problem::Problems;
@@ -39,6 +39,8 @@ impl Default for Registry {
             .with_sink::<transport::FileSink>()
             .with_sink::<transport::Stdout>()
             .with_sink::<transport::TcpSink>()
+            .with_input_format::<decode::Csv>()
+            .with_input_format::<decode::JsonLines>()
             .with_output_format::<encode::Csv>()
             .with_output_format::<encode::JsonLines>()
             .with_output_format::<encode::Table>()

@@ -1,6 +1,6 @@
 //! Checking a pipeline: all its faults at once, or all that a run needs.
 
-use std::sync::Arc;
+use std::path::PathBuf;
 
 use deciban_core::compile::{Arrival, DEFAULT_SINK, compile};
 use deciban_core::config::Settings;
@@ -39,7 +39,7 @@ impl Pipeline {
         }
     }
 
-    fn job(&self, settings: &Settings, other_inputs: &[std::path::PathBuf], problems: &mut Problems) -> Option<Job> {
+    fn job(&self, settings: &Settings, other_inputs: &[PathBuf], problems: &mut Problems) -> Option<Job> {
         let stdout = Settings::from_iter([("type".into(), "stdout".into())]);
         let mut sinks: Vec<_> = nodes(settings, Role::Sink).collect();
         sinks.extend(sinks.is_empty().then_some((DEFAULT_SINK, &stdout)));
@@ -51,7 +51,7 @@ impl Pipeline {
         let compiled = compile(settings, self.registry.operators(), &arrival);
         let plan = problems.note(&[], compiled.map_err(|problems| self.with_likely_times(&problems, &sources)))?;
         let mut job = Job::new(plan, Vec::new(), Vec::new());
-        self.check_headers(Arc::clone(&job.plan), &sources, problems);
+        self.check_headers(job.plan.clone(), &sources, problems);
 
         // The plan keeps sources and sinks in the order written.
         job.sources = sources.into_iter().map(End::into_job).collect::<Option<_>>()?;

@@ -79,7 +79,7 @@ impl Pipeline {
         let csv =
             (csv.build)(&Settings::new(), &Setup { name: &name, folder: "".as_ref() }).map_err(|it| it.to_string())?;
         let in_file = |message: String| format!("{name}: {message}");
-        let header = peek::header(text.as_bytes(), csv.as_ref()).map_err(in_file)?.unwrap_or_default();
+        let header = peek::header(text.as_bytes(), csv.as_ref(), request(key)).map_err(in_file)?.unwrap_or_default();
         let header: Vec<String> = header.into_iter().filter(|name| !name.trim().is_empty()).collect();
         let schema = (kind.schema)();
         let columns = columns(&header, key, &schema).map_err(in_file)?;
@@ -156,6 +156,12 @@ fn override_of(columns: &[Column<'_>], cells: &[(String, f64)], base: &Settings)
     Ok(row)
 }
 
+/// Asks for each of `fields` as text, and then as a number.
+fn request<S: AsRef<str>>(fields: &[S]) -> Arc<Request> {
+    let wanted = |name: &S| [Kind::Text, Kind::Number].map(|kind| Wanted { field: name.as_ref().into(), kind });
+    Arc::new(Request { fields: fields.iter().flat_map(wanted).collect(), ..Request::default() })
+}
+
 /// Shows `visit` the line, text and cells of each row.
 fn read_rows(
     text: &str,
@@ -163,11 +169,9 @@ fn read_rows(
     header: &[String],
     mut visit: impl FnMut(usize, &str, Cells),
 ) -> Result<(), String> {
-    let wanted = |name: &String| [Kind::Text, Kind::Number].map(|kind| Wanted { field: name.clone(), kind });
-    let request = Request { fields: header.iter().flat_map(wanted).collect(), ..Request::default() };
     let line_ends: Vec<usize> = text.match_indices('\n').map(|(at, _)| at).collect();
     let mut offset = 0;
-    peek::scan(text.as_bytes(), csv.reader(Arc::new(request)).framer(false).as_mut(), |cut, bytes| {
+    peek::scan(text.as_bytes(), csv.reader(request(header)).framer(false).as_mut(), |cut, bytes| {
         let mut rows: Vec<(Span, Cells)> = Vec::new();
         if let Cut::Refuse(length, reason) = cut {
             rows.push((Span { start: 0, end: *length as u32 }, Err(reason.clone())));

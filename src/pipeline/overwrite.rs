@@ -1,7 +1,6 @@
 //! Keeping sinks off the pipeline's inputs, and off each other.
 
 use std::collections::HashMap;
-use std::fs::Metadata;
 use std::path::{Component, Path, PathBuf};
 
 use deciban_core::plan::Role;
@@ -94,10 +93,10 @@ fn would_match(folder: &Path, glob: &Path, file: &Path) -> bool {
 /// `None` for a pipe, terminal or device, which writing does not overwrite.
 fn identity(file: &Path) -> Option<Identity> {
     let resolved = resolve(file);
-    match file.metadata().or_else(|_| resolved.metadata()).as_ref().map(|it| (Metadata::is_file(it), it)) {
-        Ok((false, _)) => None,
+    match file.metadata().or_else(|_| resolved.metadata()) {
+        Ok(metadata) if !metadata.is_file() => None,
         #[cfg(unix)]
-        Ok((true, metadata)) => {
+        Ok(metadata) => {
             use std::os::unix::fs::MetadataExt;
             Some(Identity::Inode(metadata.dev(), metadata.ino()))
         }

@@ -8,6 +8,7 @@ use deciban_core::intake::Intake;
 use deciban_core::limits::RECORD_BYTES;
 use deciban_core::plan::{Plan, Role};
 use deciban_core::problem::{Problem, Problems, quote};
+use deciban_core::request::Request;
 use deciban_core::time::NEEDS_TIME;
 use deciban_runtime::{Cut, Ending, Framer, Input, InputFormat, Run, Supply, first_fields};
 
@@ -29,12 +30,12 @@ impl Pipeline {
     /// Notes the fields that the plan reads and no header has.
     pub(super) fn check_headers(&self, plan: Arc<Plan>, sources: &[SourceEnd], problems: &mut Problems) {
         let mut intake = Intake::new(plan.clone());
-        for (index, source) in sources.iter().enumerate().take(plan.sources().len()) {
-            let Some(format) = source.format.as_deref().filter(|_| plan.nodes()[index].name == source.name) else {
+        for (index, source) in sources.iter().enumerate() {
+            let Some(format) = source.format.as_deref() else {
                 continue;
             };
             for (count, input) in (1..).zip(self.stored_inputs(source)) {
-                match header(input.reader, format) {
+                match header(input.reader, format, plan.sources()[index].request.clone()) {
                     Ok(Some(names)) => problems.note(&[], intake.declare(index, names, count == source.files().len())),
                     Ok(None) => break,
                     Err(cause) => {
@@ -82,9 +83,13 @@ fn timeliness(name: &str, text: &str) -> u8 {
     u8::from(is_named) + 2 * u8::from(is_date || (is_epoch && (is_named || is_hinted)))
 }
 
-/// The names in a stream's header, if its format has one.
-pub(super) fn header(stream: impl Read, format: &dyn InputFormat) -> Result<Option<Vec<String>>, String> {
-    let mut framer = format.reader(Arc::default()).framer(false);
+/// The names in a stream's header, if its format has one. `request` helps to tell it from a title.
+pub(super) fn header(
+    stream: impl Read,
+    format: &dyn InputFormat,
+    request: Arc<Request>,
+) -> Result<Option<Vec<String>>, String> {
+    let mut framer = format.reader(request).framer(false);
     scan(stream.take(4 * RECORD_BYTES as u64), framer.as_mut(), |cut, _| !matches!(cut, Cut::Records(..)))?;
     Ok(framer.header())
 }

@@ -1,5 +1,4 @@
 //! Runs the real binary in a folder of its own.
-#![allow(missing_docs)]
 
 use std::fs;
 use std::io::{BufRead, BufReader, Read, Write};

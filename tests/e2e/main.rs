@@ -1,5 +1,7 @@
 //! End-to-end tests: the real binary as a process, and the library as a dependent sees it.
 
+mod command;
 mod describe;
-pub mod harness;
+mod harness;
+mod library;
 mod simulate;
