@@ -1,9 +1,10 @@
 //! What is wrong with a pipeline, and where in its settings.
 
+use std::collections::HashSet;
 use std::fmt;
 
 /// One fault in a pipeline's settings.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Problem {
     /// The keys and list indices that lead to the setting, such as `operators`, `temp`, `value`.
     pub path: Vec<String>,
@@ -22,7 +23,7 @@ impl fmt::Display for Problem {
 
 /// Every fault found, so that a user can mend them all at once.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Problems(Vec<Problem>);
+pub struct Problems(Vec<Problem>, HashSet<Problem>);
 
 impl Problems {
     /// A list of one. `setting` is a dotted path, or empty for the component as a whole.
@@ -47,7 +48,7 @@ impl Problems {
 
     /// Notes a fault, unless it is already listed.
     pub fn push(&mut self, problem: Problem) {
-        if !self.0.contains(&problem) {
+        if self.1.insert(problem.clone()) {
             self.0.push(problem);
         }
     }
