@@ -8,7 +8,7 @@ use deciban::{Error, Fault, OperatorType, Pipeline, Problem, Problems, Registry,
 use deciban_core::problem::suggest;
 
 use super::execute::RunOptions;
-use super::flags::{self, Flag};
+use super::flags::{self, Flag, Spelling};
 use super::{Outcome, print};
 
 /// The arguments of `deciban apply`, which can be parsed only once the operator is known.
@@ -70,7 +70,7 @@ pub fn main(Args { words }: Args) -> Outcome {
     if common.print_pipeline {
         return print(&toml::to_string(pipeline.settings())?);
     }
-    Ok(common.options.execute(checked, "use `--emit rejected`").map_err(|error| in_flags(error, &flags))?)
+    Ok(common.options.execute(checked, Spelling::of(&flags)).map_err(|error| in_flags(error, &flags))?)
 }
 
 impl Common {
@@ -124,6 +124,7 @@ fn one_or_list(mut texts: Vec<String>) -> Value {
 
 /// `error` in terms of the command line, not of the pipeline behind it.
 fn in_flags(error: Error, flags: &[Flag<'_>]) -> Error {
+    let spelling = Spelling::of(flags);
     let translate = |Fault { problem: Problem { path, message }, place }| {
         let find = |section: &str, setting: &str| {
             flags.iter().find(|flag| flag.setting == setting && (flag.role.section() == section || setting == "key"))
@@ -136,11 +137,11 @@ fn in_flags(error: Error, flags: &[Flag<'_>]) -> Error {
             }),
             _ => None,
         };
-        let message = flags::reword(&message, flags).replace("rename the operator,", "rename it with `--name`,");
+        let message = spelling.reword(&message).replace("rename the operator,", "rename it with `--name`,");
         Fault { problem: Problem { path: Vec::from_iter(flag), message }, place }
     };
     match error {
         Error::Pipeline(faults) => Error::Pipeline(faults.into_iter().map(translate).collect()),
-        Error::Failed(message) => Error::Failed(flags::reword(&message, flags)),
+        Error::Failed(message) => Error::Failed(spelling.reword(&message)),
     }
 }

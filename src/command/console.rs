@@ -9,6 +9,7 @@ use deciban::connector::{Run, Sink};
 use deciban::{Checked, Node, Observer, Progress, Rejection, Report, Tally};
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
+use super::flags::Spelling;
 use super::tell;
 
 const REJECTIONS_SHOWN: u64 = 10;
@@ -23,8 +24,8 @@ pub struct Console {
     started: Instant,
     is_quiet: bool,
     is_live: bool,
-    /// How to see all rejected records; `None` if a sink has them.
-    to_see_rejected: Option<&'static str>,
+    has_sink_for_rejected: bool,
+    spelling: Spelling,
     rejections: Mutex<Rejections>,
     bar: Mutex<Bar>,
 }
@@ -37,13 +38,14 @@ enum Bar {
 
 impl Console {
     /// Makes a console the observer of `checked`.
-    pub fn attach(checked: &mut Checked, is_quiet: bool, to_see_rejected: &'static str) -> Arc<Self> {
+    pub fn attach(checked: &mut Checked, is_quiet: bool, spelling: Spelling) -> Arc<Self> {
         let (plan, has_bar) = (checked.job.plan.clone(), !is_quiet && io::stderr().is_terminal());
         let console = Arc::new(Self {
             started: Instant::now(),
             is_quiet,
             is_live: checked.is_live(),
-            to_see_rejected: (!plan.sinks().iter().any(|sink| sink.reads_rejected())).then_some(to_see_rejected),
+            has_sink_for_rejected: plan.sinks().iter().any(|sink| sink.reads_rejected()),
+            spelling,
             rejections: Mutex::default(),
             bar: Mutex::new(if has_bar { Bar::NotYet } else { Bar::Never }),
         });
@@ -89,20 +91,28 @@ impl Observer for Console {
     }
 
     fn rejected(&self, node: &Node, rejection: &Rejection) {
-        let Some(to_see_rejected) = self.to_see_rejected else { return };
+        if self.has_sink_for_rejected {
+            return;
+        }
         let verdict = lock(&self.rejections).admit(self.is_live.then(|| self.started.elapsed()));
         match verdict {
             Verdict::Show { skipped } => {
                 let place = rejection.place.as_ref().map_or(String::new(), |(file, line)| format!("{file}:{line}: "));
                 let more = if skipped > 0 { format!(" ({} more not shown)", HumanCount(skipped)) } else { "".into() };
-                let mut lines = printable(&format!("{place}{}: {}{more}", node.name, rejection.reason));
+                let mut lines = printable(&format!(
+                    "{place}{}: {}{more}",
+                    node.name,
+                    self.spelling.reword_remedy(&rejection.reason)
+                ));
                 if let Some(text) = &rejection.text {
                     let (shown, rest) = text.split_at(text.floor_char_boundary(SHOWN_TEXT_BYTES));
                     lines += &format!("\n    {}{}", printable(shown), if rest.is_empty() { "" } else { "…" });
                 }
                 self.say(&lines);
             }
-            Verdict::Explain => self.say(&format!("more records were rejected; to see them all, {to_see_rejected}")),
+            Verdict::Explain => {
+                self.say(&format!("more records were rejected; to see them all, {}", self.spelling.to_see_rejected()))
+            }
             Verdict::Skip => {}
         }
     }

@@ -9,6 +9,7 @@ use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use super::console::Console;
+use super::flags::Spelling;
 use super::{INTERRUPTED, SOME_REJECTED, tell};
 
 const MOST_THREADS: i64 = 1024;
@@ -26,8 +27,8 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
-    /// Runs `checked` to its end. `to_see_rejected` says how the user can see every rejected record.
-    pub fn execute(&self, mut checked: Checked, to_see_rejected: &'static str) -> Result<ExitCode, Error> {
+    /// Runs `checked` to its end.
+    pub fn execute(&self, mut checked: Checked, spelling: Spelling) -> Result<ExitCode, Error> {
         // Each client takes a descriptor. If the limit stays low, the listener says so when it is reached.
         let _ = rlimit::increase_nofile_limit(OPEN_FILES);
         stop_on_signals(&checked.stopper())
@@ -35,7 +36,7 @@ impl RunOptions {
         if let Some(threads) = self.threads {
             checked = checked.threads(threads.into());
         }
-        let console = Console::attach(&mut checked, self.quiet, to_see_rejected);
+        let console = Console::attach(&mut checked, self.quiet, spelling);
         let report = checked.run();
         console.hide_progress();
         let report = report?;

@@ -2,6 +2,7 @@
 
 use super::Outcome;
 use super::execute::RunOptions;
+use super::flags::Spelling;
 use super::load::PipelineFile;
 
 /// The arguments of `deciban run`.
@@ -16,5 +17,5 @@ pub struct Args {
 /// Loads, checks and runs a pipeline file.
 pub fn main(args: Args) -> Outcome {
     let checked = args.file.load()?.check()?;
-    Ok(args.options.execute(checked, "add a sink with `input = \"rejected\"`")?)
+    Ok(args.options.execute(checked, Spelling::default())?)
 }

@@ -71,6 +71,12 @@ fn errors_name_flags() {
 }
 
 #[test]
+fn rejections_name_flags() {
+    let run = folder("").pipe("apply moments --value ms", READINGS.repeat(3)).exits(3);
+    run.says("set `--format \"csv\"`").says("use `--emit rejected`");
+}
+
+#[test]
 fn every_operator_has_help_with_its_settings() {
     for operator in deciban::Registry::default().operators() {
         let help = folder("").run(&format!("apply {} --help", operator.about.name)).exits(0).stdout;
