@@ -17,9 +17,11 @@ pub use deciban_core::plan::{Node, Role};
 pub use deciban_core::problem::{Problem, Problems};
 pub use deciban_core::time::{Duration, Time};
 pub use deciban_operators as operators;
-pub use deciban_runtime::{Observer, Progress, Report, Stopper};
+pub use deciban_runtime::{
+    CheckpointStatus, Control, NodeStatus, Observer, Options, Phase, Progress, Report, Status as RunStatus, StoredState,
+};
 pub use error::{Error, Fault, Place};
-pub use pipeline::{Checked, Pipeline};
+pub use pipeline::{Checked, Pipeline, Pipelines};
 pub use registry::{ComponentType, Registry};
 pub use serde_json::{Value, json};
 pub use shape::Shape;
@@ -29,7 +31,7 @@ pub use {schemars, serde};
 pub mod connector {
     pub use deciban_core::{batch, output, request};
     pub use deciban_runtime::{
-        Component, Cut, Decoder, Encoder, Ending, Feed, Framer, Inlet, Input, InputFormat, OutputFormat, Reader, Run,
-        Setup, Sink, Source, Stream, Supply,
+        Bookmark, Component, Cut, Decoder, Durable, Encoder, Ending, Feed, Fingerprint, Framer, Inlet, Input,
+        InputFormat, OutputFormat, Reader, Receipt, Resume, Run, Setup, Sink, Source, Stream, Supply,
     };
 }

@@ -7,8 +7,11 @@ use std::time::{Duration, Instant};
 
 use deciban::connector::{Run, Sink};
 use deciban::{Checked, Node, Observer, Progress, Rejection, Report, Tally};
+use deciban_core::plan::SinkPlan;
+use deciban_runtime::SinkJob;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
+use super::flags::Spelling;
 use super::tell;
 
 const REJECTIONS_SHOWN: u64 = 10;
@@ -23,8 +26,8 @@ pub struct Console {
     started: Instant,
     is_quiet: bool,
     is_live: bool,
-    /// How to see all rejected records; `None` if a sink has them.
-    to_see_rejected: Option<&'static str>,
+    has_sink_for_rejected: bool,
+    spelling: Spelling,
     rejections: Mutex<Rejections>,
     bar: Mutex<Bar>,
 }
@@ -37,27 +40,28 @@ enum Bar {
 
 impl Console {
     /// Makes a console the observer of `checked`.
-    pub fn attach(checked: &mut Checked, is_quiet: bool, to_see_rejected: &'static str) -> Arc<Self> {
-        let (plan, has_bar) = (checked.job.plan.clone(), !is_quiet && io::stderr().is_terminal());
+    pub fn attach(checked: &mut Checked, is_quiet: bool, spelling: Spelling) -> Arc<Self> {
+        let (plan, has_bar) = (checked.assembly.plan.clone(), !is_quiet && io::stderr().is_terminal());
         let console = Arc::new(Self {
             started: Instant::now(),
             is_quiet,
             is_live: checked.is_live(),
-            to_see_rejected: (!plan.sinks().iter().any(|sink| sink.reads_rejected())).then_some(to_see_rejected),
+            has_sink_for_rejected: plan.sinks().iter().any(|sink| sink.reads_rejected()),
+            spelling,
             rejections: Mutex::default(),
             bar: Mutex::new(if has_bar { Bar::NotYet } else { Bar::Never }),
         });
         // What goes into a pipe is likely to come out on this terminal too.
         if has_bar && !Path::new("/dev/stdout").is_file() {
-            let sinks = std::mem::take(&mut checked.job.sinks).into_iter().zip(plan.sinks());
-            checked.job.sinks.extend(sinks.map(
-                |((sink, format), it)| match plan.nodes()[it.node].type_name.as_str() {
-                    "stdout" => (Box::new(AfterBar { sink, console: console.clone() }) as Box<dyn Sink>, format),
-                    _ => (sink, format),
-                },
-            ));
+            let after_bar = |(mut job, sink): (SinkJob, &SinkPlan)| {
+                if plan.nodes()[sink.node].type_name == "stdout" {
+                    job.transport = Box::new(AfterBar { sink: job.transport, console: console.clone() });
+                }
+                job
+            };
+            checked.assembly.sinks = checked.assembly.sinks.drain(..).zip(plan.sinks()).map(after_bar).collect();
         }
-        checked.job.observer = console.clone();
+        checked.options.observer = console.clone();
         console
     }
 
@@ -89,20 +93,28 @@ impl Observer for Console {
     }
 
     fn rejected(&self, node: &Node, rejection: &Rejection) {
-        let Some(to_see_rejected) = self.to_see_rejected else { return };
+        if self.has_sink_for_rejected {
+            return;
+        }
         let verdict = lock(&self.rejections).admit(self.is_live.then(|| self.started.elapsed()));
         match verdict {
             Verdict::Show { skipped } => {
                 let place = rejection.place.as_ref().map_or(String::new(), |(file, line)| format!("{file}:{line}: "));
                 let more = if skipped > 0 { format!(" ({} more not shown)", HumanCount(skipped)) } else { "".into() };
-                let mut lines = printable(&format!("{place}{}: {}{more}", node.name, rejection.reason));
+                let mut lines = printable(&format!(
+                    "{place}{}: {}{more}",
+                    node.name,
+                    self.spelling.reword_remedy(&rejection.reason)
+                ));
                 if let Some(text) = &rejection.text {
                     let (shown, rest) = text.split_at(text.floor_char_boundary(SHOWN_TEXT_BYTES));
                     lines += &format!("\n    {}{}", printable(shown), if rest.is_empty() { "" } else { "…" });
                 }
                 self.say(&lines);
             }
-            Verdict::Explain => self.say(&format!("more records were rejected; to see them all, {to_see_rejected}")),
+            Verdict::Explain => {
+                self.say(&format!("more records were rejected; to see them all, {}", self.spelling.to_see_rejected()))
+            }
             Verdict::Skip => {}
         }
     }

@@ -4,11 +4,12 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use deciban::{Checked, Error, Stopper};
-use signal_hook::consts::{SIGINT, SIGTERM};
+use deciban::{Checked, Control, Error};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::flag;
 
 use super::console::Console;
+use super::flags::Spelling;
 use super::{INTERRUPTED, SOME_REJECTED, tell};
 
 const MOST_THREADS: i64 = 1024;
@@ -26,16 +27,16 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
-    /// Runs `checked` to its end. `to_see_rejected` says how the user can see every rejected record.
-    pub fn execute(&self, mut checked: Checked, to_see_rejected: &'static str) -> Result<ExitCode, Error> {
+    /// Runs `checked` to its end.
+    pub fn execute(&self, mut checked: Checked, spelling: Spelling) -> Result<ExitCode, Error> {
         // Each client takes a descriptor. If the limit stays low, the listener says so when it is reached.
         let _ = rlimit::increase_nofile_limit(OPEN_FILES);
-        stop_on_signals(&checked.stopper())
+        stop_on_signals(&checked.control(), checked.is_live())
             .map_err(|error| Error::Failed(format!("cannot handle signals: {error}")))?;
         if let Some(threads) = self.threads {
             checked = checked.threads(threads.into());
         }
-        let console = Console::attach(&mut checked, self.quiet, to_see_rejected);
+        let console = Console::attach(&mut checked, self.quiet, spelling);
         let report = checked.run();
         console.hide_progress();
         let report = report?;
@@ -51,13 +52,17 @@ impl RunOptions {
     }
 }
 
-/// The first signal asks the run to stop, and a second ends the process.
-fn stop_on_signals(stopper: &Stopper) -> std::io::Result<()> {
+/// The first signal asks the run to stop, and a second ends the process. A hang-up reloads a live run.
+fn stop_on_signals(control: &Control, is_live: bool) -> std::io::Result<()> {
     let was_signalled = Arc::new(AtomicBool::new(false));
+    let [stop, reload] = control.flags();
+    if is_live {
+        flag::register(SIGHUP, reload)?;
+    }
     for signal in [SIGINT, SIGTERM] {
         flag::register_conditional_shutdown(signal, INTERRUPTED.into(), was_signalled.clone())?;
         flag::register(signal, was_signalled.clone())?;
-        flag::register(signal, stopper.flag())?;
+        flag::register(signal, stop.clone())?;
     }
     Ok(())
 }

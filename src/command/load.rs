@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use deciban::{Error, Pipeline};
 
 /// A pipeline, as a command line gives it.
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct PipelineFile {
     /// The pipeline file
     pipeline: PathBuf,

@@ -1,16 +1,17 @@
 //! Checking a pipeline: all its faults at once, or all that a run needs.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use deciban_core::compile::{Arrival, DEFAULT_SINK, compile};
 use deciban_core::config::Settings;
 use deciban_core::plan::Role;
 use deciban_core::problem::Problems;
-use deciban_runtime::Job;
+use deciban_runtime::{Assembly, Options};
 
 use super::checked::Locator;
-use super::connect::{End, SinkEnd, SourceEnd};
-use super::{Checked, Pipeline, is_within, nodes};
+use super::connect::{SinkEnd, SourceEnd};
+use super::{Checked, Pipeline, Pipelines, is_within, nodes};
 use crate::Error;
 
 impl Pipeline {
@@ -25,7 +26,7 @@ impl Pipeline {
         let mut later = Problems::default();
         let overrides = self.expand_overrides(&mut settings, &mut later);
         let inputs: Vec<_> = overrides.values().map(|it| it.file.clone()).collect();
-        let job = self.job(&settings, &inputs, &mut later);
+        let assembly = self.assemble(&settings, &inputs, &mut later);
 
         // What could not be loaded is also wrong in ways that are no news.
         let unloaded: Vec<_> = problems.list().iter().map(|problem| problem.path.clone()).collect();
@@ -33,13 +34,26 @@ impl Pipeline {
         let problems: Vec<_> = problems.list().iter().chain(news).cloned().collect();
 
         let locator = Locator { document: self.document.clone(), given: self.given.clone(), overrides };
-        match job {
-            Some(job) if problems.is_empty() => Ok(Checked { job, settings, locator }),
+        match assembly {
+            Some(assembly) if problems.is_empty() => Ok(Checked {
+                assembly,
+                options: Options::default(),
+                pipelines: Pipelines::of(self.clone()),
+                settings,
+                locator,
+            }),
             _ => Err(locator.locate(&problems)),
         }
     }
 
-    fn job(&self, settings: &Settings, other_inputs: &[std::path::PathBuf], problems: &mut Problems) -> Option<Job> {
+    /// A pipeline from a checkpoint. A transport that can no longer be built fails only if it is needed.
+    pub(super) fn rebuild(&self) -> Result<Assembly, Problems> {
+        let mut problems = Problems::default();
+        let settings = self.expanded(&mut problems);
+        self.assemble(&settings, &[], &mut problems).ok_or(problems)
+    }
+
+    fn assemble(&self, settings: &Settings, other_inputs: &[PathBuf], problems: &mut Problems) -> Option<Assembly> {
         let stdout = Settings::from_iter([("type".into(), "stdout".into())]);
         let mut sinks: Vec<_> = nodes(settings, Role::Sink).collect();
         sinks.extend(sinks.is_empty().then_some((DEFAULT_SINK, &stdout)));
@@ -47,15 +61,20 @@ impl Pipeline {
         let sinks: Vec<SinkEnd> = sinks.into_iter().map(|it| self.sink_end(it, problems)).collect();
         self.refuse_overwrites(&sources, &sinks, other_inputs, problems);
 
-        let arrival = |name: &str| sources.iter().find(|it| it.name == name).map_or(Arrival::Piped, End::arrival);
+        let found = |name: &str| sources.iter().find(|it| it.name == name).map(SourceEnd::arrival);
+        let arrival = |name: &str| {
+            self.stored.as_ref().map_or_else(|| found(name), |it| it.arrival(name)).unwrap_or(Arrival::Piped)
+        };
         let compiled = compile(settings, self.registry.operators(), &arrival);
-        let plan = problems.note(&[], compiled.map_err(|problems| self.with_likely_times(&problems, &sources)))?;
-        let mut job = Job::new(plan, Vec::new(), Vec::new());
-        self.check_headers(Arc::clone(&job.plan), &sources, problems);
+        let plan =
+            Arc::new(problems.note(&[], compiled.map_err(|problems| self.with_likely_times(&problems, &sources)))?);
+        if self.stored.is_none() {
+            self.check_headers(plan.clone(), &sources, problems);
+        }
 
         // The plan keeps sources and sinks in the order written.
-        job.sources = sources.into_iter().map(End::into_job).collect::<Option<_>>()?;
-        job.sinks = sinks.into_iter().map(End::into_job).collect::<Option<_>>()?;
-        Some(job)
+        let text = self.stored_text(settings, &sources, &sinks);
+        let sources = sources.into_iter().map(SourceEnd::into_job).collect::<Option<_>>()?;
+        Some(Assembly { plan, sources, sinks: sinks.into_iter().map(SinkEnd::into_job).collect::<Option<_>>()?, text })
     }
 }

@@ -1,22 +1,26 @@
 //! A pipeline that is ready to run.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use deciban_core::config::Settings;
 use deciban_core::plan::Node;
 use deciban_core::problem::Problem;
-use deciban_runtime::{Job, Observer, Report, Stopper};
+use deciban_runtime::{Assembly, Control, Observer, Options, Report};
 
 use super::document::Document;
-use super::is_within;
 use super::overrides::OverridesFile;
+use super::{Pipeline, Pipelines, is_within};
 use crate::{Error, Fault};
 
 /// A pipeline in which no fault was found. Nothing is opened until it runs.
 pub struct Checked {
     /// The plan with its sources and sinks, for what the methods here do not cover.
-    pub job: Job,
+    pub assembly: Assembly,
+    /// How it will run, likewise.
+    pub options: Options,
+    pub(super) pipelines: Pipelines,
     pub(super) settings: Settings,
     pub(super) locator: Locator,
 }
@@ -24,35 +28,47 @@ pub struct Checked {
 impl Checked {
     /// Sets the number of workers, which never shows in the output. Default: one for each core.
     pub fn threads(mut self, threads: usize) -> Self {
-        self.job.threads = threads;
+        self.options.threads = threads;
         self
     }
 
     /// Sets the most bytes read from a finite source at once, which never shows in the output.
     pub fn chunk_bytes(mut self, bytes: usize) -> Self {
-        self.job.chunk_bytes = bytes;
+        self.options.chunk_bytes = bytes;
         self
     }
 
     /// Tells `observer` of notices, rejected records and progress.
     pub fn observer(mut self, observer: Arc<dyn Observer>) -> Self {
-        self.job.observer = observer;
+        self.options.observer = observer;
         self
     }
 
-    /// A handle that ends the run from another thread.
-    pub fn stopper(&self) -> Stopper {
-        self.job.stopper.clone()
+    /// Keeps state in `folder`, so that the run continues the last one and outlasts a crash. Default: none.
+    pub fn state(mut self, folder: impl Into<PathBuf>) -> Self {
+        self.options.state = Some(folder.into());
+        self
+    }
+
+    /// Sets where [`Control::reload`] gets the pipeline. Default: this one, with its overrides files read again.
+    pub fn reload_from(mut self, load: impl Fn() -> Result<Pipeline, Error> + Send + 'static) -> Self {
+        self.pipelines.reload = Some(Box::new(load));
+        self
+    }
+
+    /// A handle that stops, reloads and watches the run from another thread.
+    pub fn control(&self) -> Control {
+        self.options.control.clone()
     }
 
     /// The sources, then the operators with each after its inputs, then the sinks.
     pub fn nodes(&self) -> &[Node] {
-        self.job.plan.nodes()
+        self.assembly.plan.nodes()
     }
 
     /// Whether any source can go on for ever.
     pub fn is_live(&self) -> bool {
-        self.job.plan.sources().iter().any(|source| source.is_live)
+        self.assembly.plan.is_live()
     }
 
     /// The settings with variables and overrides files expanded. They may hold secrets.
@@ -62,7 +78,7 @@ impl Checked {
 
     /// Runs until every source has ended, or until stopped.
     pub fn run(self) -> Result<Report, Error> {
-        self.job.run().map_err(|error| match error {
+        deciban_runtime::run(self.assembly, &self.pipelines, self.options).map_err(|error| match error {
             deciban_runtime::Error::Pipeline(problems) => self.locator.locate(problems.list()),
             deciban_runtime::Error::Failed(message) => Error::Failed(message),
         })

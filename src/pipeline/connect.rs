@@ -1,15 +1,17 @@
 //! Building the transport and the format of each source and sink.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::{Path, PathBuf};
 
 use deciban_core::compile::{Arrival, SinkSettings, SourceSettings};
 use deciban_core::config::{self, Settings};
 use deciban_core::plan::Role;
 use deciban_core::problem::{Problems, suggest};
-use deciban_runtime::{InputFormat, OutputFormat, Setup, Sink, Source};
+use deciban_runtime::{InputFormat, OutputFormat, Setup, Sink, SinkJob, Source, SourceJob};
 use schemars::{Schema, schema_for};
 
+use super::stored::{Unavailable, absolute};
 use super::{Pipeline, text_of};
 use crate::ComponentType;
 use crate::registry::named;
@@ -22,6 +24,10 @@ pub(super) struct End<'a, T: ?Sized, F: ?Sized> {
     pub settings: &'a Settings,
     pub transport: Option<Box<T>>,
     pub format: Option<Box<F>>,
+    format_name: &'static str,
+    /// Those of `settings` that its transport reads.
+    transport_settings: Vec<String>,
+    folder: PathBuf,
 }
 
 pub(super) type SourceEnd<'a> = End<'a, dyn Source, dyn InputFormat>;
@@ -32,12 +38,40 @@ impl<T: ?Sized, F: ?Sized> End<'_, T, F> {
         text_of(self.settings, "type") == Some(name)
     }
 
-    pub fn into_job(self) -> Option<(Box<T>, Box<F>)> {
-        self.transport.zip(self.format)
+    /// Its name, the settings that its transport reads, and the name of its format.
+    pub fn outline(&self) -> (&str, &[String], &'static str) {
+        (self.name, &self.transport_settings, self.format_name)
+    }
+
+    /// A number that differs if a setting for which `counts` does, or `also`.
+    fn id_of(&self, counts: impl Fn(&str) -> bool, also: impl Hash) -> u64 {
+        let settings =
+            self.settings.iter().filter(|(name, _)| counts(name)).map(|(name, value)| (name, value.to_string()));
+        BuildHasherDefault::<DefaultHasher>::default().hash_one((settings.collect::<BTreeMap<_, _>>(), also))
+    }
+
+    fn is_of_transport(&self, setting: &str) -> bool {
+        ["type", "outbox_mib"].contains(&setting) || self.transport_settings.iter().any(|own| own == setting)
+    }
+}
+
+impl SinkEnd<'_> {
+    pub fn into_job(self) -> Option<SinkJob> {
+        let transport_id = self.id_of(|setting| self.is_of_transport(setting), &self.folder);
+        Some(SinkJob { transport: self.transport?, format: self.format?, transport_id })
     }
 }
 
 impl SourceEnd<'_> {
+    pub fn into_job(self) -> Option<SourceJob> {
+        let is_after_decoding =
+            |setting: &str| ["format", "key", "missing", "dedupe", "lateness", "sort"].contains(&setting);
+        let format_id =
+            self.id_of(|setting| !self.is_of_transport(setting) && !is_after_decoding(setting), self.format_name);
+        let transport_id = self.id_of(|setting| self.is_of_transport(setting), &self.folder);
+        Some(SourceJob { transport: self.transport?, format: self.format?, transport_id, format_id })
+    }
+
     pub fn files(&self) -> &[PathBuf] {
         self.transport.as_ref().map_or(&[], |source| source.files())
     }
@@ -62,6 +96,7 @@ struct Side<'a, T: ?Sized, F: ?Sized> {
     formats: &'a [ComponentType<F>],
     /// A transport's files, and its format where they name none.
     hints: fn(&T) -> (Vec<PathBuf>, Option<&'static str>),
+    unavailable: fn(Unavailable) -> Box<T>,
 }
 
 impl Pipeline {
@@ -73,6 +108,7 @@ impl Pipeline {
             in_memory: &self.memory_sources,
             formats: self.registry.input_formats(),
             hints: |source| (source.files().into(), None),
+            unavailable: |it| Box::new(it),
         };
         self.end(&side, node, problems)
     }
@@ -85,6 +121,7 @@ impl Pipeline {
             in_memory: &self.memory_sinks,
             formats: self.registry.output_formats(),
             hints: |sink| (Vec::from_iter(sink.file()), sink.default_format()),
+            unavailable: |it| Box::new(it),
         };
         self.end(&side, node, problems)
     }
@@ -95,14 +132,25 @@ impl Pipeline {
         (name, settings): (&'a str, &'a Settings),
         all_problems: &mut Problems,
     ) -> End<'a, T, F> {
-        let (mut end, mut problems) = (End { name, settings, transport: None, format: None }, Problems::default());
-        let setup = Setup { name, folder: self.folder(side.role, name, "path") };
+        let setup = Setup { name, folder: self.folder(side.role, name, "path"), is_stored: self.stored.is_some() };
+        let (folder, transport_settings, mut problems) = (absolute(setup.folder), Vec::new(), Problems::default());
+        let mut end =
+            End { name, settings, transport: None, format: None, format_name: "", transport_settings, folder };
         let kind = text_of(settings, "type").and_then(|kind| {
             let own = side.in_memory.get(name).filter(|own| own.about.name == kind);
             own.or_else(|| choose(side.transports, "type", kind, &mut problems))
         });
         if let Some(kind) = kind {
-            end.transport = problems.note(&[], (kind.build)(settings, &setup));
+            let schema = (kind.schema)();
+            end.transport_settings =
+                settings.keys().filter(|it| config::keys_of(&schema).contains(&it.as_str())).cloned().collect();
+            let unexpanded =
+                all_problems.list().iter().find(|it| it.path.starts_with(&[side.role.section().into(), name.into()]));
+            end.transport = match (unexpanded.filter(|_| setup.is_stored), (kind.build)(settings, &setup)) {
+                (Some(problem), _) => Some((side.unavailable)(Unavailable(problem.message.clone()))),
+                (None, Err(causes)) if setup.is_stored => Some((side.unavailable)(Unavailable(causes.to_string()))),
+                (None, built) => problems.note(&[], built),
+            };
             let (files, fallback) = end.transport.as_deref().map(side.hints).unwrap_or_default();
             let implied = || end.transport.as_ref().map(|_| implied_format(&files, fallback, side.formats));
             let format = text_of(settings, "format").map(Ok).or_else(implied).and_then(|name| problems.note(&[], name));
@@ -116,6 +164,7 @@ impl Pipeline {
             if side.role == Role::Sink && files.iter().any(|file| extension(file) == "tsv") {
                 settings.entry("delimiter").or_insert("\t".into());
             }
+            end.format_name = format.map_or("", |format| format.about.name);
             end.format = format.and_then(|format| problems.note(&[], (format.build)(&settings, &setup)));
         }
         all_problems.adopt(&[side.role.section(), name], problems);

@@ -9,6 +9,7 @@ mod overrides;
 mod overwrite;
 mod peek;
 mod set;
+mod stored;
 mod variables;
 
 use std::collections::HashMap;
@@ -24,6 +25,7 @@ use document::Document;
 pub(crate) use document::from_toml_value;
 use serde::Serialize;
 use serde_json::Value;
+pub use stored::Pipelines;
 
 use crate::{ComponentType, Error, Registry};
 
@@ -54,6 +56,8 @@ pub struct Pipeline {
     /// The sources and sinks that are the program's own values, by node.
     memory_sources: HashMap<String, ComponentType<dyn Source>>,
     memory_sinks: HashMap<String, ComponentType<dyn Sink>>,
+    /// What a checkpoint knows of it, if it comes from one.
+    stored: Option<stored::Stored>,
 }
 
 impl Pipeline {
@@ -113,6 +117,12 @@ impl Pipeline {
         self.file.as_deref()
     }
 
+    /// Where `deciban run` keeps a live pipeline's state: `$STATE_DIRECTORY`, else `NAME.state` beside its file.
+    pub fn default_state(&self) -> Option<PathBuf> {
+        let given = std::env::var_os("STATE_DIRECTORY").and_then(|folders| std::env::split_paths(&folders).next());
+        given.filter(|folder| !folder.as_os_str().is_empty()).or_else(|| Some(self.file()?.with_extension("state")))
+    }
+
     /// Checks it, and runs it until every source has ended. [`Checked`] has the options of a run.
     pub fn run(&self) -> Result<Report, Error> {
         self.check()?.run()
@@ -120,6 +130,9 @@ impl Pipeline {
 
     /// The folder that a path in a node's `setting` starts from.
     fn folder(&self, role: Role, name: &str, setting: &str) -> &Path {
+        if let Some(stored) = &self.stored {
+            return stored.folder(role, name);
+        }
         let is_given = is_within(&[role.section(), name, setting].map(String::from), &self.given);
         self.file().and_then(Path::parent).filter(|_| !is_given).unwrap_or(Path::new(""))
     }

@@ -50,7 +50,10 @@ impl Source {
         };
         let request =
             Request { fields: fields.split(' ').filter_map(wanted).collect(), whole: true, ..Request::default() };
-        let format = F::build(serde_json::from_value(settings).unwrap(), &Setup { name: "in", folder: Path::new(""), is_stored: false });
+        let format = F::build(
+            serde_json::from_value(settings).unwrap(),
+            &Setup { name: "in", folder: Path::new(""), is_stored: false },
+        );
         Self { reader: format.unwrap().reader(Arc::new(request)), is_live: false, ending: Ending::Complete }
     }
 

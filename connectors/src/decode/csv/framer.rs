@@ -222,7 +222,14 @@ impl Body {
             fields.filter(|(wanted, _)| wanted.kind == Kind::Number).filter_map(|(_, column)| *column).collect();
         let is_in_doubt = decoder.notation == Notation::Unknown && !numeric.is_empty();
         let rows_to_search = if is_in_doubt { NOTATION_ROWS } else { 0 };
-        Self { decoder: Arc::new(decoder), numeric, rows_to_search, may_look_ahead: !heading.is_live, heading, cells: Vec::new() }
+        Self {
+            decoder: Arc::new(decoder),
+            numeric,
+            rows_to_search,
+            may_look_ahead: !heading.is_live,
+            heading,
+            cells: Vec::new(),
+        }
     }
 
     fn progress(&self) -> Progress {

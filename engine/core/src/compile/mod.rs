@@ -38,7 +38,7 @@ const DEFAULT_GRACE: Duration = Duration::from_seconds(30);
 const DEFAULT_CHECKPOINT_EVERY: Duration = Duration::from_seconds(10);
 
 /// What the core must be told of a source, whose transport it does not know.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub enum Arrival {
     /// Its events are all there already.
     Stored,

@@ -1,0 +1,162 @@
+//! A pipeline as its checkpoints store it, and building it again from that.
+//!
+//! Transports' settings, which may hold secrets, are stored as written. All else is stored expanded,
+//! so that recovery computes what the run did whatever has since become of the environment and the
+//! overrides files.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use deciban_core::compile::Arrival;
+use deciban_core::config::Settings;
+use deciban_core::plan::Role;
+use deciban_runtime::{Assembly, Loader, Run, Sink, Source, Supply};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::connect::{End, SinkEnd, SourceEnd};
+use super::{Pipeline, variables};
+use crate::{Error, Registry};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub(super) struct Stored {
+    settings: Settings,
+    /// The folder of the pipeline file.
+    folder: PathBuf,
+    /// The sources and sinks whose paths start from elsewhere, each by its section and name.
+    elsewhere: Vec<(String, String, PathBuf)>,
+    /// What was true of each source's input.
+    arrivals: Vec<(String, Arrival)>,
+}
+
+impl Stored {
+    pub fn folder(&self, role: Role, name: &str) -> &Path {
+        let own = self.elsewhere.iter().find(|(section, node, _)| section == role.section() && node == name);
+        own.map_or(&self.folder, |(.., folder)| folder)
+    }
+
+    pub fn arrival(&self, source: &str) -> Option<Arrival> {
+        self.arrivals.iter().find(|(name, _)| name == source).map(|(_, arrival)| *arrival)
+    }
+}
+
+pub(super) fn absolute(folder: &Path) -> PathBuf {
+    std::path::absolute(folder.join(".")).map_or_else(|_| folder.into(), |path| path.components().collect())
+}
+
+impl Pipeline {
+    /// The text that checkpoints store of this pipeline, whose `expanded` settings gave these ends.
+    pub(super) fn stored_text(&self, expanded: &Settings, sources: &[SourceEnd], sinks: &[SinkEnd]) -> String {
+        let mut settings = Value::Object(expanded.clone());
+        variables::escape(&mut settings);
+        let (folder, mut elsewhere) = (absolute(self.home()), Vec::new());
+        let ends = sources
+            .iter()
+            .map(|end| (Role::Source, End::outline(end)))
+            .chain(sinks.iter().map(|end| (Role::Sink, end.outline())));
+        for (role, (name, transport_settings, format)) in ends {
+            let written = self.settings.get(role.section()).and_then(|section| section.get(name));
+            let Some((node, written)) =
+                settings.get_mut(role.section()).and_then(|section| section.get_mut(name)).zip(written)
+            else {
+                continue;
+            };
+            transport_settings.iter().for_each(|setting| node[setting] = written[setting].clone());
+            node["format"] = format.into();
+            let own = absolute(self.folder(role, name, "path"));
+            elsewhere.extend((own != folder).then(|| (role.section().into(), name.into(), own)));
+        }
+        let arrivals = sources.iter().map(|source| (source.name.into(), source.arrival())).collect();
+        let settings = if let Value::Object(settings) = settings { settings } else { Settings::new() };
+        // A path that is not UTF-8 cannot be stored, and only `deciban state` would miss it.
+        let lossy = |path: PathBuf| PathBuf::from(path.to_string_lossy().into_owned());
+        let elsewhere = elsewhere.into_iter().map(|(section, name, path)| (section, name, lossy(path))).collect();
+        serde_json::to_string(&Stored { settings, folder: lossy(folder), elsewhere, arrivals }).unwrap_or_default()
+    }
+
+    fn home(&self) -> &Path {
+        self.file().and_then(Path::parent).unwrap_or(Path::new(""))
+    }
+}
+
+type Reload = Box<dyn Fn() -> Result<Pipeline, Error> + Send>;
+
+/// Builds the pipelines of a run that recovers or reloads, and of stored state.
+pub struct Pipelines {
+    /// Supplies the types, the program's own sources and sinks, and the pipeline file's folder.
+    pub(super) current: Pipeline,
+    pub(super) reload: Option<Reload>,
+}
+
+impl Pipelines {
+    /// For state that `pipeline`, or an earlier edit of it, has stored.
+    pub fn of(pipeline: Pipeline) -> Self {
+        Self { current: pipeline, reload: None }
+    }
+
+    /// For state whose pipeline file is not at hand.
+    pub fn of_types(registry: Registry) -> Self {
+        Self::of(Pipeline::new().registry(registry))
+    }
+}
+
+impl Loader for Pipelines {
+    fn stored(&self, text: &str) -> Result<Assembly, deciban_runtime::Error> {
+        let failed =
+            |cause: String| deciban_runtime::Error::Failed(format!("cannot build the stored pipeline: {cause}"));
+        let mut stored: Stored = serde_json::from_str(text).map_err(|error| failed(error.to_string()))?;
+        // The pipeline may have moved, with its files and its state.
+        if self.current.file.is_some() {
+            stored.folder = self.current.home().into();
+        }
+        let (settings, stored) = (std::mem::take(&mut stored.settings), Some(stored));
+        let pipeline = Pipeline {
+            settings,
+            stored,
+            document: None,
+            given: Vec::new(),
+            problems: Vec::new(),
+            ..self.current.clone()
+        };
+        Ok(Assembly { text: text.into(), ..pipeline.rebuild().map_err(|problems| failed(problems.to_string()))? })
+    }
+
+    fn reloaded(&self) -> Result<Assembly, deciban_runtime::Error> {
+        let pipeline = self.reload.as_ref().map_or_else(|| Ok(self.current.clone()), |reload| reload());
+        let checked = pipeline.and_then(|pipeline| pipeline.check());
+        checked.map(|checked| checked.assembly).map_err(|error| deciban_runtime::Error::Failed(format!("\n{error}")))
+    }
+}
+
+/// A stored pipeline's source or sink that can no longer be built, and why. It fails only if it is needed.
+pub(super) struct Unavailable(pub String);
+
+impl Unavailable {
+    fn error(&self) -> io::Error {
+        io::Error::other(format!("it is needed once more, as the stored pipeline had it: {}", self.0))
+    }
+}
+
+impl Source for Unavailable {
+    fn is_live(&self) -> bool {
+        false
+    }
+
+    fn open(self: Box<Self>, _: &Run) -> io::Result<Supply> {
+        Err(self.error())
+    }
+
+    fn reread(&mut self, _: &deciban_runtime::Bookmark, _: usize) -> io::Result<Vec<u8>> {
+        Err(self.error())
+    }
+}
+
+impl Sink for Unavailable {
+    fn open(&mut self, _: &Run) -> io::Result<()> {
+        Err(self.error())
+    }
+
+    fn write(&mut self, _: &[u8]) -> io::Result<()> {
+        Err(self.error())
+    }
+}
