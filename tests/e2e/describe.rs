@@ -48,6 +48,17 @@ fn an_unknown_type_gets_the_nearest() {
 }
 
 #[test]
+fn every_example_is_a_sound_pipeline() {
+    let examples = examples();
+    assert!(examples.len() > Registry::default().operators().len());
+    for example in examples {
+        let outcome =
+            Folder::with(&[("pipeline.toml", &example), ("readings.csv", "x\n1\n")]).run("check pipeline.toml");
+        assert_eq!(outcome.status, Some(0), "{example}\n{}", outcome.stderr);
+    }
+}
+
+#[test]
 fn every_reference_in_a_schema_leads_to_a_definition() {
     for words in ["--schema", "sprt --schema", "file --schema"] {
         let text = describe(words);

@@ -2,6 +2,8 @@
 
 mod command;
 mod describe;
+mod examples;
 mod harness;
+pub mod harness;
 mod library;
 mod simulate;

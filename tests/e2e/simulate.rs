@@ -11,8 +11,21 @@ fn simulate(flags: &str) -> Outcome {
     Folder::with(&[]).run(&format!("simulate {flags}"))
 }
 
+fn applied(flags: &str, operator: &str) -> Outcome {
+    Folder::with(&[]).pipe(&format!("apply {operator}"), simulate(flags).exits(0).stdout).exits(0)
+}
+
 fn numbers(column: Value) -> Vec<f64> {
     column.as_array().unwrap().iter().filter_map(Value::as_f64).collect()
+}
+
+#[test]
+fn the_defaults_feed_apply() {
+    let summary = applied("", "moments --key key --value value");
+    assert_eq!(summary.column("/key/key"), json!(["k1", "k2", "k3"]));
+    assert_eq!(summary.column("/count"), json!([334, 333, 333]));
+    assert!(numbers(summary.column("/mean")).iter().all(|mean| mean.abs() < 0.2));
+    assert!(numbers(summary.column("/sd")).iter().all(|sd| (sd - 1.0).abs() < 0.15));
 }
 
 #[test]
@@ -50,6 +63,17 @@ fn a_track_jumps_and_turns_once() {
     assert_eq!(out.column("/x"), json!([0, -10, 80, 70]));
     assert_eq!(out.column("/true_y"), json!([0, 20, 40, 70]));
     assert_eq!(out.column("/true_y_velocity"), json!([2, 2, 3, 3]));
+}
+
+#[test]
+fn kalman_with_the_same_settings_finds_the_tracks_as_it_expects() {
+    for model in ["level", "velocity"] {
+        let shared = format!("--model {model} --value x --measurement-sd 3 --process-sd 2 --process-per 1m");
+        let operator = format!("kalman {shared} --key key --time time --emit events");
+        let nis = numbers(applied(&format!("{shared} --every 45s -n 5000"), &operator).column("/kalman/nis"));
+        let mean = nis.iter().sum::<f64>() / nis.len() as f64;
+        assert!((mean - 1.0).abs() < 0.07, "{model}: {mean}");
+    }
 }
 
 #[test]

@@ -1,0 +1,105 @@
+//! The pipelines under `examples/`, run as their READMEs say.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use serde_json::json;
+
+use crate::harness::{Folder, Outcome};
+
+fn run_line(example: &str) -> String {
+    format!("run '{}/examples/{example}/pipeline.toml'", env!("CARGO_MANIFEST_DIR"))
+}
+
+/// Each decision after its key, in the order of the keys.
+fn verdicts(outcome: &Outcome, key: &str) -> Vec<String> {
+    let verdict = |record: &serde_json::Value| format!("{} {}", record["key"][key], record["decision"]);
+    let mut verdicts: Vec<String> = outcome.records().iter().map(|record| verdict(record).replace('"', "")).collect();
+    verdicts.sort();
+    verdicts
+}
+
+#[test]
+fn quickstart_finds_the_machine_that_fills_short() {
+    let outcome = Folder::with(&[]).run(&run_line("quickstart")).exits(0);
+    assert_eq!(verdicts(&outcome, "machine"), ["filler-1 accept_h0", "filler-2 accept_h1", "filler-3 accept_h0"]);
+}
+
+#[test]
+fn sensor_alerts_on_the_hot_boiler_and_not_on_noise() {
+    let folder = Folder::with(&[]);
+    let daemon = folder.spawn(&format!("{} --set sources.readings.listen=0", run_line("sensor")));
+    daemon.connect().write_all(include_bytes!("../../examples/sensor/readings.jsonl")).unwrap();
+    for decision in ["breached", "resolved"] {
+        let alert = daemon.record();
+        assert_eq!((&alert["key"]["sensor"], &alert["decision"]), (&json!("boiler-2"), &json!(decision)));
+    }
+    assert_eq!(daemon.terminate().exits(0).stdout, "");
+}
+
+#[test]
+fn banburismus_tells_the_pairs_in_depth_from_the_others() {
+    let outcome = Folder::with(&[]).run(&run_line("banburismus")).exits(0);
+    assert_eq!(verdicts(&outcome, "pair"), ["AB upper", "AC lower", "BD lower", "CD upper"]);
+}
+
+/// The letters of a German text, from 0 to 25, with umlauts spelled out.
+fn letters(path: PathBuf) -> Vec<u8> {
+    let spellings = [("ä", "ae"), ("ö", "oe"), ("ü", "ue"), ("ß", "ss")];
+    let text = std::fs::read_to_string(path).unwrap().to_lowercase();
+    let text = spellings.iter().fold(text, |text, (letter, spelling)| text.replace(letter, spelling));
+    text.bytes().filter(u8::is_ascii_lowercase).map(|letter| letter - b'a').collect()
+}
+
+/// The chance that two letters picked from `text` are the same.
+fn repeat_rate(text: &[u8]) -> f64 {
+    let pairs = |count: usize| count as f64 * (count as f64 - 1.0);
+    (0..26).map(|letter| pairs(text.iter().filter(|it| **it == letter).count())).sum::<f64>() / pairs(text.len())
+}
+
+/// The shares of pairs of passages of `text` that the example calls `upper` and `lower`, at the repeat `rate`.
+fn shares(text: &[u8], rate: f64, in_depth: bool) -> [f64; 2] {
+    use rand::{RngExt, SeedableRng};
+    const PAIRS: usize = 1000;
+    const LENGTH: usize = 1000;
+
+    let mut random = rand::rngs::Xoshiro256PlusPlus::seed_from_u64(1);
+    let mut rows = b"pair,top,bottom\n".to_vec();
+    for pair in 0..PAIRS {
+        let half = text.len() / 2;
+        let [top, bottom] = [0, half].map(|from| &text[from + random.random_range(0..half - LENGTH)..][..LENGTH]);
+        for (top, bottom) in top.iter().zip(bottom) {
+            let [first, second] = [(); 2].map(|()| random.random_range(0..26u8));
+            let encipher = |letter: &u8, shift| char::from(b'A' + (letter + shift) % 26);
+            let (top, bottom) = (encipher(top, first), encipher(bottom, if in_depth { first } else { second }));
+            writeln!(rows, "{pair},{top},{bottom}").unwrap();
+        }
+    }
+    let folder = Folder::with(&[]);
+    folder.write("letters.csv", rows);
+    let [same, other] = [26.0 * rate, 26.0 * (1.0 - rate) / 25.0].map(|ratio| 10.0 * ratio.log10());
+    let line = format!(
+        "{} --set sources.letters.path=letters.csv \
+         --set 'operators.depth.weight=CASE WHEN top = bottom THEN {same} ELSE {other} END'",
+        run_line("banburismus")
+    );
+    let verdicts = verdicts(&folder.run(&line).exits(0), "pair");
+    ["upper", "lower"].map(|name| verdicts.iter().filter(|it| it.ends_with(name)).count() as f64 / PAIRS as f64)
+}
+
+#[test]
+fn banburismus_learned_from_one_book_keeps_its_error_rates_on_another() {
+    let Some(data) = std::env::var_os("DECIBAN_DATA").map(PathBuf::from) else { return };
+    let [kafka, fontane] =
+        ["de_verwandlung.txt", "de_effi_briest.txt"].map(|name| letters(data.join("text").join(name)));
+    assert!((repeat_rate(&kafka) - 0.0785).abs() < 0.00005);
+    for (learned, tested) in [(&kafka, &fontane), (&fontane, &kafka)] {
+        let rate = repeat_rate(learned);
+        let ([found, missed], [mistaken, cleared]) = (shares(tested, rate, true), shares(tested, rate, false));
+        println!(
+            "rate {rate:.4}: in depth {found} found, {missed} missed; not: {cleared} cleared, {mistaken} mistaken"
+        );
+        assert!(missed.max(mistaken) <= 0.05);
+        assert!(found.min(cleared) > 0.85);
+    }
+}
