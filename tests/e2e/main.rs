@@ -4,6 +4,5 @@ mod command;
 mod describe;
 mod examples;
 mod harness;
-pub mod harness;
 mod library;
 mod simulate;
