@@ -2,6 +2,7 @@
 
 mod file_sink;
 mod file_source;
+mod net;
 mod stdin;
 mod stdout;
 mod tcp;
@@ -13,9 +14,10 @@ use std::io;
 
 pub use file_sink::{FileSink, FileSinkConfig};
 pub use file_source::{FileSource, FileSourceConfig};
+pub use net::{Address, Secret, Tls, TlsFiles};
 pub use stdin::{Stdin, StdinConfig};
 pub use stdout::{Stdout, StdoutConfig};
-pub use tcp::{Address, TcpSink, TcpSinkConfig, TcpSource, TcpSourceConfig};
+pub use tcp::{TcpSink, TcpSinkConfig, TcpSource, TcpSourceConfig};
 
 /// The most that a transport reads at once.
 const READ_BYTES: usize = 256 << 10;

@@ -1,6 +1,6 @@
 //! Waiting without keeping a run from stopping.
 
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 use std::{io, thread};
 
@@ -9,11 +9,24 @@ pub(super) const STOP_POLL: Duration = Duration::from_millis(50);
 
 /// Does `work`, which may block for ever, on a thread that is left behind once `gives_up`.
 pub(super) fn unless<T: Send + 'static>(
-    mut gives_up: impl FnMut() -> bool,
+    gives_up: impl FnMut() -> bool,
     work: impl FnOnce() -> io::Result<T> + Send + 'static,
 ) -> io::Result<Option<T>> {
+    until(gives_up, &start(work)?)
+}
+
+/// Starts `work` on a thread of its own.
+pub(super) fn start<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<Receiver<T>> {
     let (sender, receiver) = mpsc::channel();
     thread::Builder::new().name("deciban-wait".into()).spawn(move || drop(sender.send(work())))?;
+    Ok(receiver)
+}
+
+/// Waits for the outcome of what [`start`] began, unless it `gives_up` first.
+pub(super) fn until<T>(
+    mut gives_up: impl FnMut() -> bool,
+    receiver: &Receiver<io::Result<T>>,
+) -> io::Result<Option<T>> {
     loop {
         match receiver.recv_timeout(STOP_POLL) {
             Ok(result) => return result.map(Some),

@@ -6,7 +6,7 @@ use deciban_connectors::transport::TcpSink;
 use deciban_runtime::Sink;
 use serde_json::json;
 
-use crate::support::{TestRun, build, connect, reserved_port};
+use crate::support::{TestRun, connect, reserved_port};
 
 /// More than the system buffers for a peer that does not read.
 const FLOOD: usize = 32 << 20;
@@ -15,7 +15,7 @@ fn listening() -> (TestRun, TcpSink, String) {
     let run = TestRun::new(true);
     let mut sink: TcpSink = run.open(json!({ "listen": 0, "drop_after": "300ms" }));
     sink.begin(b"h\n").unwrap();
-    let address = run.notice("sink it: listening on ");
+    let address = run.notice("listening on ");
     (run, sink, address)
 }
 
@@ -72,24 +72,25 @@ fn a_lone_stalled_client_is_waited_for_until_the_run_stops() {
     let _stalled = connect(&address);
     run.stop();
     let error = sink.write(&vec![b'\n'; FLOOD]).unwrap_err().to_string();
-    assert!(error.contains(&format!("{FLOOD} bytes of output undelivered")) && error.contains("is not reading"));
+    assert!(error.contains("is not reading"), "{error}");
 }
 
 #[test]
 fn a_stop_ends_the_wait_for_a_client() {
     let (run, mut sink, _) = listening();
     run.stop();
-    assert!(sink.write(b"1\n").unwrap_err().to_string().contains("2 bytes of output undelivered"));
+    assert!(sink.write(b"1\n").unwrap_err().to_string().contains("no client is connected"));
 }
 
 #[test]
-fn a_finite_run_fails_without_its_server() {
+fn a_write_fails_without_its_server() {
     let (_server, address) = reserved_port();
-    let error = build::<TcpSink>(json!({ "connect": address })).open(&TestRun::new(false).run).unwrap_err();
+    let error = TestRun::new(false).open::<TcpSink>(json!({ "connect": address })).write(b"1\n").unwrap_err();
     assert!(error.to_string().starts_with(&format!("cannot connect to {address}")));
 
     let (mut sink, _server, mut peer) = connected(false);
-    peer.read_exact(&mut [0; 2]).unwrap();
+    sink.write(b"0\n").unwrap();
+    peer.read_exact(&mut [0; 4]).unwrap();
     drop(peer);
     assert_ne!(sink.write(b"1\n").unwrap_err().kind(), ErrorKind::BrokenPipe);
 }
@@ -119,7 +120,8 @@ fn a_live_run_may_start_before_its_server() {
     let ((server, address), run) = (reserved_port(), TestRun::new(true));
     let mut sink: TcpSink = run.open(json!({ "connect": address }));
     sink.begin(b"h\n").unwrap();
-    run.notice("cannot connect to");
+    assert!(!sink.write_at_once(b"1\n"));
+    assert!(sink.write(b"1\n").unwrap_err().to_string().starts_with("cannot connect to"));
     server.listen(8).unwrap();
     sink.write(b"1\n").unwrap();
     sink.finish().unwrap();

@@ -11,7 +11,7 @@ use crate::support::{Feeding, TestRun, build_in, connect, problem, reserved_port
 fn listening(settings: Value) -> (TestRun, String, impl FnOnce() -> Feeding) {
     let run = TestRun::new(true);
     let start = run.open_live::<TcpSource>(settings);
-    let address = run.notice("source it: listening on ");
+    let address = run.notice("listening on ");
     assert!(address.starts_with("127.0.0.1:"));
     (run, address, start)
 }

@@ -1,54 +1,24 @@
-//! Where to listen or connect, and the sockets that result.
+//! Whether to listen or connect, and how to connect.
 
-use std::io::{self, ErrorKind};
-use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
+use std::net::{TcpStream, ToSocketAddrs};
 use std::time::Duration;
 
 use deciban_core::problem::{Problems, quote};
-use schemars::JsonSchema;
-use serde::Deserialize;
-use socket2::{SockRef, TcpKeepalive};
+use deciban_runtime::Setup;
+use rustls::ClientConnection;
 
-use super::notices::Notices;
-use crate::transport::failed;
+use super::caller::LINE_BYTES;
+use super::wire::Wire;
+use crate::transport::net::{Access, Address, ClientTls, Listen, Secret, tune};
 
-const MAX_CONNECTIONS: usize = 1024;
-/// How many connections may wait to be accepted, so that a fleet can reconnect at once.
-pub(super) const BACKLOG: u16 = 4096;
 const CONNECT_TIME: Duration = Duration::from_secs(5);
-const KEEP_ALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_secs(60));
-
-/// A port on this machine's loopback interface, or `"HOST:PORT"`.
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
-#[serde(untagged, expecting = "expected a port from 0 to 65535, or \"HOST:PORT\"")]
-#[schemars(inline)]
-pub enum Address {
-    /// A port on the loopback interface.
-    Port(u16),
-    /// `"PORT"` or `"HOST:PORT"`, with an IPv6 host in brackets.
-    Text(String),
-}
-
-impl Address {
-    fn host_and_port(&self, setting: &str) -> Result<(&str, u16), Problems> {
-        let text = match self {
-            Self::Port(port) => return Ok(("127.0.0.1", *port)),
-            Self::Text(text) => text,
-        };
-        let (host, port) = text.rsplit_once(':').unwrap_or(("127.0.0.1", text));
-        let is_name = !host.is_empty() && !host.contains([':', '/', ' ', '[']);
-        match port.parse() {
-            Ok(port) if is_name || text.parse::<SocketAddr>().is_ok() => Ok((host, port)),
-            _ => Err(Problems::of(setting, format!("found {}, expected a port or \"HOST:PORT\"", quote(text)))),
-        }
-    }
-}
 
 /// This side's part in making connections.
 #[derive(Clone, Debug)]
 pub(super) enum Endpoint {
-    Listen { address: String, limit: usize },
-    Connect(String),
+    Listen(Listen),
+    Connect(Dialler),
 }
 
 impl Endpoint {
@@ -56,50 +26,52 @@ impl Endpoint {
     pub fn new(
         listen: Option<Address>,
         connect: Option<Address>,
-        allow_anonymous: bool,
-        max_connections: Option<usize>,
+        access: Access,
+        setup: &Setup<'_>,
     ) -> Result<Self, Problems> {
-        let mut problems = Problems::default();
-        let endpoint = match (listen, connect) {
-            (Some(listen), None) => {
-                let (host, port) = listen.host_and_port("listen")?;
-                let host = if host.eq_ignore_ascii_case("localhost") { "127.0.0.1" } else { host };
-                let is_loopback = host.trim_matches(['[', ']']).parse().is_ok_and(|ip: IpAddr| ip.is_loopback());
-                let exposed = format!(
-                    "anyone who can reach {host} could connect; give just the port to stay on this machine, \
-                     or set `allow_anonymous = true`"
-                );
-                problems.require(is_loopback || allow_anonymous, "listen", exposed);
-                problems.require(max_connections != Some(0), "max_connections", "must be at least 1");
-                Self::Listen { address: format!("{host}:{port}"), limit: max_connections.unwrap_or(MAX_CONNECTIONS) }
-            }
-            (None, Some(connect)) => {
-                let (host, port) = connect.host_and_port("connect")?;
-                problems.require(port != 0, "connect", "the port must be from 1 to 65535");
-                problems.require(max_connections.is_none(), "max_connections", "applies only with `listen`");
-                Self::Connect(format!("{host}:{port}"))
-            }
-            (None, None) => return Err(Problems::of("", "`listen` or `connect` is required")),
-            (Some(_), Some(_)) => return Err(Problems::of("connect", "give `listen` or `connect`, not both")),
-        };
-        problems.check().map(|()| endpoint)
+        match (listen, connect) {
+            (Some(listen), None) => Listen::new(&listen, access, setup).map(Self::Listen),
+            (None, Some(connect)) => Dialler::new(&connect, access, setup).map(Self::Connect),
+            (None, None) => Err(Problems::of("", "`listen` or `connect` is required")),
+            (Some(_), Some(_)) => Err(Problems::of("connect", "give `listen` or `connect`, not both")),
+        }
     }
 }
 
-/// A listener that does not block. The user is told its address.
-pub(super) fn bind(address: &str, notices: &Notices) -> io::Result<TcpListener> {
-    let listener = TcpListener::bind(address).map_err(|error| failed(format!("cannot listen on {address}"), error))?;
-    SockRef::from(&listener).listen(BACKLOG.into())?;
-    listener.set_nonblocking(true)?;
-    notices.tell(format_args!("listening on {}", listener.local_addr()?));
-    Ok(listener)
+/// Connects to one server.
+#[derive(Clone, Debug)]
+pub(super) struct Dialler {
+    pub address: String,
+    token: Option<Secret>,
+    tls: Option<ClientTls>,
 }
 
-/// Connects to the first of the host's addresses that answers. It blocks.
-pub(super) fn dial(address: &str) -> io::Result<TcpStream> {
-    let attempt = || {
+impl Dialler {
+    fn new(connect: &Address, access: Access, setup: &Setup<'_>) -> Result<Self, Problems> {
+        let (host, port) = connect.host_and_port("connect")?;
+        let mut problems = Problems::default();
+        problems.require(port != 0, "connect", "the port must be from 1 to 65535");
+        problems.require(access.max_connections.is_none(), "max_connections", "applies only with `listen`");
+        problems.note(&[], access.token.iter().try_for_each(Secret::check_as_token));
+        let tls = problems.note(&[], ClientTls::new(access.tls, host, setup)).flatten();
+        problems.check().map(|()| Self { address: format!("{host}:{port}"), token: access.token, tls })
+    }
+
+    /// Waits for a connection that is ready for records, and that does not block.
+    pub fn dial(&self) -> io::Result<Wire> {
+        self.socket().and_then(|socket| self.greet(socket)).map_err(|error| {
+            let cause = match error.kind() {
+                ErrorKind::WouldBlock => format!("no answer came in {CONNECT_TIME:?}; check `tls` and `token`"),
+                _ => error.to_string(),
+            };
+            io::Error::other(format!("cannot connect to {}: {cause}", self.address))
+        })
+    }
+
+    /// Connects to the first of the host's addresses that answers.
+    fn socket(&self) -> io::Result<TcpStream> {
         let mut last_error = io::Error::other("the host has no address");
-        for candidate in address.to_socket_addrs()? {
+        for candidate in self.address.to_socket_addrs()? {
             last_error = match TcpStream::connect_timeout(&candidate, CONNECT_TIME) {
                 // With nothing listening on a local port, the system can connect a socket to itself.
                 Ok(socket) if socket.local_addr()? == candidate => ErrorKind::ConnectionRefused.into(),
@@ -108,25 +80,32 @@ pub(super) fn dial(address: &str) -> io::Result<TcpStream> {
             };
         }
         Err(last_error)
-    };
-    attempt().map_err(|error| io::Error::other(format!("cannot connect to {address}: {error}")))
-}
-
-/// Makes a new connection non-blocking, prompt, and able to notice a peer that has vanished.
-pub(super) fn tune(socket: &TcpStream) -> io::Result<()> {
-    // These two fail only on a connection that is already lost, whose data may still be readable.
-    let _ = socket.set_nodelay(true);
-    let _ = SockRef::from(socket).set_tcp_keepalive(&KEEP_ALIVE);
-    socket.set_nonblocking(true)
-}
-
-/// Pauses between attempts to connect, doubling from 50 ms to 5 s.
-#[derive(Debug, Default)]
-pub(super) struct Backoff(Duration);
-
-impl Backoff {
-    pub fn next_pause(&mut self) -> Duration {
-        self.0 = (self.0 * 2).clamp(Duration::from_millis(50), Duration::from_secs(5));
-        self.0
     }
+
+    fn greet(&self, socket: TcpStream) -> io::Result<Wire> {
+        socket.set_read_timeout(Some(CONNECT_TIME))?;
+        let start = |tls: &ClientTls| {
+            ClientConnection::new(tls.load()?.into(), tls.server_name.clone()).map_err(io::Error::other)
+        };
+        let wire = Wire::new(socket, self.tls.as_ref().map(start).transpose()?.map(Into::into));
+        wire.handshake()?;
+        if let Some(token) = &self.token {
+            (&wire).write_all(format!("AUTH {}\n", token.expose()).as_bytes())?;
+            (&wire).flush()?;
+            // A byte at a time, as records may follow.
+            let mut answer = Vec::new();
+            BufReader::with_capacity(1, (&wire).take(LINE_BYTES as u64)).read_until(b'\n', &mut answer)?;
+            if answer != b"OK\n" {
+                let unexpected = || io::Error::other("it did not answer `OK` to the token; check `tls` and `token`");
+                return Err(refusal_in(&answer).unwrap_or_else(unexpected));
+            }
+        }
+        tune(&wire.socket).map(|()| wire)
+    }
+}
+
+/// Why another Deciban has refused us, if that is what its first `words` say.
+pub(super) fn refusal_in(words: &[u8]) -> Option<io::Error> {
+    let reason = String::from_utf8_lossy(words.strip_prefix(b"ERROR ")?.trim_ascii_end());
+    Some(io::Error::other(format!("it refused us: {}", quote(&reason))))
 }

@@ -1,13 +1,16 @@
 //! TCP, as client or server, in both directions.
 
+mod ack;
+mod audience;
+mod caller;
 mod connection;
 mod endpoint;
 mod http;
-mod notices;
 mod peer;
 mod sink;
 mod source;
+mod uplink;
+mod wire;
 
-pub use endpoint::Address;
 pub use sink::{TcpSink, TcpSinkConfig};
 pub use source::{TcpSource, TcpSourceConfig};

@@ -1,7 +1,7 @@
 //! Receiving over TCP.
 
-use std::io::{self, ErrorKind};
-use std::net::SocketAddr;
+use std::io;
+use std::net::{TcpListener, TcpStream};
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
@@ -10,19 +10,18 @@ use deciban_core::problem::Problems;
 use deciban_runtime::{Component, Run, Setup, Source, Supply};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::net::TcpListener;
-use tokio::sync::watch;
-use tokio::task::{JoinSet, LocalSet, spawn_blocking, yield_now};
+use tokio::task::spawn_blocking;
 use tokio::time::sleep;
 
-use super::connection::{Connection, Intake};
-use super::endpoint::{Address, BACKLOG, Backoff, Endpoint, bind, dial};
-use super::notices::Notices;
+use super::ack::{Register, hello};
+use super::caller::Caller;
+use super::connection::{Intake, receive};
+use super::endpoint::{Dialler, Endpoint};
 use crate::transport::READ_BYTES;
-use crate::transport::wait::STOP_POLL;
+use crate::transport::net::{Access, Address, Door, Secret, Server, Tls};
 
-/// How long after a stop a sender that never pauses is still read.
-const CLOSING_TIME: Duration = Duration::from_millis(200);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
 /// A connection that lasted this long was a success, so the next is tried promptly.
 const STEADY_TIME: Duration = Duration::from_secs(1);
 
@@ -36,7 +35,17 @@ pub struct TcpSourceConfig {
     pub listen: Option<Address>,
     /// The server to read from instead, as `"HOST:PORT"`. It is retried for ever, at most 5 s apart.
     pub connect: Option<Address>,
-    /// Allows `listen` beyond loopback, where anyone who can reach it can send events. Default: `false`.
+    /// Has each client start with `HELLO name`, and tells it with `ACK n` how many of its lines are on the
+    /// disk, so that it can resend without doubling any. It needs `listen` and a state folder. Default: `false`.
+    #[serde(default)]
+    pub ack: bool,
+    /// What clients must give first, as `AUTH token` or, with `ack`, as `HELLO name token`. With `connect`,
+    /// what to give to a server that is another Deciban.
+    pub token: Option<Secret>,
+    /// Encryption: `{ cert, key, client_ca }` with `listen`; `true` or `{ ca, cert, key, server_name }` with `connect`.
+    pub tls: Option<Tls>,
+    /// Allows `listen` beyond loopback without `token` or `tls.client_ca`, so that anyone who can reach it
+    /// can send events. Default: `false`.
     #[serde(default)]
     pub allow_anonymous: bool,
     /// The most clients at once; further ones are closed. Default: 1024.
@@ -46,8 +55,8 @@ pub struct TcpSourceConfig {
 /// The `tcp` source.
 #[derive(Debug)]
 pub struct TcpSource {
-    name: String,
     endpoint: Endpoint,
+    ack: bool,
 }
 
 impl Component for TcpSource {
@@ -55,8 +64,11 @@ impl Component for TcpSource {
     type Config = TcpSourceConfig;
 
     fn build(config: TcpSourceConfig, setup: &Setup<'_>) -> Result<Self, Problems> {
-        let endpoint = Endpoint::new(config.listen, config.connect, config.allow_anonymous, config.max_connections)?;
-        Ok(Self { name: setup.name.into(), endpoint })
+        let TcpSourceConfig { listen, connect, ack, token, tls, allow_anonymous, max_connections } = config;
+        match Endpoint::new(listen, connect, Access { token, tls, allow_anonymous, max_connections }, setup)? {
+            Endpoint::Connect(_) if ack => Err(Problems::of("ack", "applies only with `listen`")),
+            endpoint => Ok(Self { endpoint, ack }),
+        }
     }
 }
 
@@ -66,142 +78,84 @@ impl Source for TcpSource {
     }
 
     fn open(self: Box<Self>, run: &Run) -> io::Result<Supply> {
-        let notices = Notices::new("source", &self.name, run);
+        if self.ack && !run.keeps_state {
+            return Err(io::Error::other(
+                "`ack = true` needs a state folder, and this run keeps none; give `--state DIR`",
+            ));
+        }
         Ok(match self.endpoint {
-            Endpoint::Listen { address, limit } => {
-                let listener = bind(&address, &notices)?;
-                supply(notices, async move |intake| listen(intake, listener, limit).await)
+            Endpoint::Connect(dialler) => supply(run, async move |intake| connect(intake, dialler).await),
+            Endpoint::Listen(listen) => {
+                let ((listener, door), bookmarks) = (listen.bind(run)?, self.ack.then(|| run.bookmarks.clone()));
+                supply(run, async move |intake| {
+                    let register = bookmarks.map(|bookmarks| Register::new(bookmarks, intake.feed.clone()));
+                    Rc::new(Reception { intake, door, register }).listen(listener).await
+                })
             }
-            Endpoint::Connect(address) => supply(notices, async move |intake| connect(intake, address).await),
         })
     }
 }
 
-/// Runs `receive` on the source's thread, beside a watch for the end of the run.
-fn supply(notices: Notices, receive: impl AsyncFnOnce(Rc<Intake>) -> io::Result<()> + Send + 'static) -> Supply {
+/// Runs `work` on the source's thread.
+fn supply(run: &Run, work: impl AsyncFnOnce(Intake) -> io::Result<()> + Send + 'static) -> Supply {
+    let run = Run { bookmarks: Vec::new(), ..run.clone() };
     Supply::Live(Box::new(move |feed| {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let (buffer, closing_time) = (vec![0; READ_BYTES].into(), watch::Sender::new(None));
-        let intake = Rc::new(Intake { feed, notices, buffer, closing_time });
-        let tasks = LocalSet::new();
-        tasks.spawn_local(watch_for_stop(Rc::clone(&intake)));
-        let outcome = tasks.block_on(&runtime, receive(intake));
-        drop(tasks);
-        // An attempt to connect may still be blocked.
-        runtime.shutdown_background();
-        outcome
+        Server::run(&run, async |server| work(Intake { server, feed, buffer: vec![0; READ_BYTES].into() }).await)
     }))
 }
 
-async fn watch_for_stop(intake: Rc<Intake>) {
-    while !(intake.notices.run.is_stopping)() {
-        sleep(STOP_POLL).await;
-    }
-    intake.closing_time.send_replace(Some(Instant::now() + CLOSING_TIME));
+/// A source that listens.
+struct Reception {
+    intake: Intake,
+    door: Door,
+    /// The names of its clients, if it acknowledges.
+    register: Option<Register>,
 }
 
-async fn listen(intake: Rc<Intake>, listener: std::net::TcpListener, limit: usize) -> io::Result<()> {
-    let listener = TcpListener::from_std(listener)?;
-    let mut clients = Clients { intake: Rc::clone(&intake), tasks: JoinSet::new(), limit };
-    let accept = async {
-        loop {
-            match listener.accept().await.and_then(|(socket, peer)| Ok((socket.into_std()?, peer))) {
-                Ok((socket, peer)) => clients.admit(socket, peer).await,
-                Err(error) if error.kind() == ErrorKind::ConnectionAborted => {}
-                // Out of descriptors, most likely. The client stays in the backlog until one is free.
-                Err(error) => {
-                    intake.notices.cannot_accept(error);
-                    sleep(STOP_POLL).await;
-                }
-            }
-        }
-    };
-    tokio::select! {
-        _ = intake.stopped() => {}
-        () = accept => {}
-    }
-    clients.finish().await;
-    // Clients in the backlog have been told that they are connected, and may have sent all they have.
-    let listener = listener.into_std()?;
-    for (socket, peer) in (0..BACKLOG).map_while(|_| listener.accept().ok()) {
-        clients.admit(socket, peer).await;
-        clients.finish().await;
-    }
-    Ok(())
-}
-
-struct Clients {
-    intake: Rc<Intake>,
-    tasks: JoinSet<()>,
-    limit: usize,
-}
-
-impl Clients {
-    async fn admit(&mut self, socket: std::net::TcpStream, peer: SocketAddr) {
-        if !self.has_room().await {
-            return self.intake.notices.refused(peer, self.limit);
-        }
-        match Connection::new(&self.intake, socket, peer.to_string(), true) {
-            Ok(connection) => drop(self.tasks.spawn_local(connection.serve())),
-            Err(error) => self.intake.notices.lost(peer, error),
-        }
+impl Reception {
+    async fn listen(self: Rc<Self>, listener: TcpListener) -> io::Result<()> {
+        let serve = |socket, peer| Rc::clone(&self).serve((socket, peer));
+        self.intake.server.accept(listener, self.door.limit, serve).await
     }
 
-    async fn has_room(&mut self) -> bool {
-        // A client that has already left needs a few turns: to start, to be read, and to be seen to end.
-        for _ in 0..4 {
-            while let Some(ended) = self.tasks.try_join_next() {
-                pass_on_panic(ended);
-            }
-            if self.tasks.len() < self.limit {
-                return true;
-            }
-            yield_now().await;
-        }
-        false
-    }
-
-    async fn finish(&mut self) {
-        while let Some(ended) = self.tasks.join_next().await {
-            pass_on_panic(ended);
+    async fn serve(self: Rc<Self>, client: (TcpStream, String)) {
+        let Self { intake, door, register } = &*self;
+        let greet = async |caller: &Caller| match register {
+            Some(register) => hello(caller, door.token.as_ref()).await.map(|name| Some((register, name))),
+            None => caller.authenticate(door.token.as_ref()).await.map(|()| None),
+        };
+        match Caller::admit(&intake.server, door, client, greet).await {
+            Some((caller, Some((register, name)))) => register.serve(intake, &caller, &name).await,
+            Some((caller, None)) => receive(intake, &caller, true).await,
+            None => {}
         }
     }
 }
 
-/// The engine works inside a connection's task, and its failure must not pass for a client leaving.
-fn pass_on_panic(ended: Result<(), tokio::task::JoinError>) {
-    if let Some(panic) = ended.err().and_then(|error| error.try_into_panic().ok()) {
-        std::panic::resume_unwind(panic);
-    }
-}
-
-async fn connect(intake: Rc<Intake>, address: String) -> io::Result<()> {
-    let (mut backoff, mut pause) = (Backoff::default(), Duration::ZERO);
+async fn connect(intake: Intake, dialler: Dialler) -> io::Result<()> {
+    let (address, notices, mut pause) = (&dialler.address, &intake.server.notices, Duration::ZERO);
     loop {
-        let target = address.clone();
+        let dialler = dialler.clone();
         let attempt = async {
             sleep(pause).await;
-            spawn_blocking(move || dial(&target)).await
+            spawn_blocking(move || dialler.dial()).await
         };
-        let socket = tokio::select! {
-            _ = intake.stopped() => return Ok(()),
-            socket = attempt => socket?,
-        };
-        match socket.and_then(|socket| Connection::new(&intake, socket, address.clone(), false)) {
-            Ok(connection) => {
-                intake.notices.connected(&address);
+        let Some(wire) = intake.server.unless_stopped(attempt).await else { return Ok(()) };
+        match wire?.and_then(|wire| Caller::new(wire, address.clone())) {
+            Ok(caller) => {
+                notices.connected(address);
                 let start = Instant::now();
-                connection.serve().await;
-                if (intake.notices.run.is_stopping)() {
+                receive(&intake, &caller, false).await;
+                if (notices.run.is_stopping)() {
                     return Ok(());
                 }
-                intake.notices.lost(&address, "it was closed; connecting again");
+                notices.lost(address, "it was closed; connecting again");
                 if start.elapsed() >= STEADY_TIME {
-                    backoff = Backoff::default();
+                    pause = Duration::ZERO;
                 }
             }
-            Err(error) => intake.notices.unreachable(error),
+            Err(error) => notices.unreachable(error),
         }
-        pause = backoff.next_pause();
+        pause = (pause * 2).clamp(FIRST_PAUSE, LONGEST_PAUSE);
     }
 }

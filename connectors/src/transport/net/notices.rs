@@ -11,31 +11,31 @@ const QUIET_TIME: Duration = Duration::from_secs(10);
 
 /// What a notice that may recur is about.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Topic {
+pub enum Topic {
     Connected,
     Unreachable,
     Lost,
     Full,
     CannotAccept,
-    Http,
+    Protocol,
+    Refused,
     NoClient,
 }
 
 /// The notices of one source or sink.
-pub(super) struct Notices {
+pub struct Notices {
     pub run: Run,
-    speaker: String,
     /// When each topic was last told, and how often it has come up since.
     told: RefCell<HashMap<Topic, (Instant, u64)>>,
 }
 
 impl Notices {
-    pub fn new(role: &str, name: &str, run: &Run) -> Self {
-        Self { run: run.clone(), speaker: format!("{role} {name}"), told: RefCell::default() }
+    pub fn new(run: &Run) -> Self {
+        Self { run: run.clone(), told: RefCell::default() }
     }
 
     pub fn tell(&self, message: impl Display) {
-        (self.run.notice)(&format!("{}: {message}", self.speaker));
+        (self.run.notice)(&message.to_string());
     }
 
     /// Tells `message`, unless its topic was told lately.
@@ -58,8 +58,12 @@ impl Notices {
         }
     }
 
-    pub fn refused(&self, peer: impl Display, limit: usize) {
+    pub fn full(&self, peer: impl Display, limit: usize) {
         self.tell_seldom(Topic::Full, format_args!("refused {peer}: `max_connections` ({limit}) are open"));
+    }
+
+    pub fn refused(&self, peer: impl Display, cause: impl Display) {
+        self.tell_seldom(Topic::Refused, format_args!("refused {peer}: {cause}"));
     }
 
     pub fn cannot_accept(&self, error: impl Display) {

@@ -1,0 +1,18 @@
+//! What network transports share: addresses, access control, TLS, and serving many clients.
+
+mod address;
+mod listen;
+mod notices;
+mod patience;
+mod secret;
+mod server;
+mod tls;
+
+pub use address::Address;
+pub(super) use listen::{Access, BACKLOG, Door, Listen, tune};
+pub(super) use notices::{Notices, Topic};
+pub(super) use patience::Patience;
+pub use secret::Secret;
+pub(super) use server::{GREETING_TIME, Server};
+pub(super) use tls::ClientTls;
+pub use tls::{Tls, TlsFiles};
