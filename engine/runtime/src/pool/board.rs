@@ -198,6 +198,11 @@ impl Board {
         self.is_settled() && self.saving_lanes.is_empty()
     }
 
+    /// Whether the last delivery has had all of its effects.
+    pub fn is_wound_up(&self) -> bool {
+        self.is_at_rest() && self.gate.as_ref().is_some_and(|gate| gate.is_done())
+    }
+
     /// Whether every source has ended, and the gate has taken all that the finite ones brought.
     pub fn has_taken_all(&self) -> bool {
         self.suppliers.iter().all(|supplier| supplier.has_ended && supplier.inbox.len() == 0)

@@ -40,7 +40,7 @@ impl Pool {
             Task::Advance { number, parcel, outputs } => self.advance(number, parcel, outputs),
             Task::Write(outlets, parcel, encoded) => self.write(outlets, *parcel, encoded)?,
         };
-        board.is_over |= board.is_at_rest() && board.gate.as_ref().is_some_and(|gate| gate.is_done());
+        board.is_over |= board.is_wound_up();
         let has_new_end = !board.is_winding_up && board.has_taken_all();
         if board.is_over || has_new_end || board.visitors > 0 {
             self.news_came.notify_all();

@@ -255,9 +255,12 @@ impl Life {
             self.beat(service);
         }
         self.pool.dismiss();
-        let outlets = self.pool.lock().outlets.take();
-        let (tallies, _) = (self.pool.lock().tallies.clone(), self.pool.lock().clear());
-        let checkpoint = self.join_saving(service);
+        let mut board = self.pool.lock();
+        let (outlets, tallies, is_wound_up) = (board.outlets.take(), board.tallies.clone(), board.is_wound_up());
+        board.clear();
+        drop(board);
+        // A checkpoint whose pool has stopped short never gets all of its parts.
+        let checkpoint = is_wound_up.then(|| self.join_saving(service)).flatten();
         self.pool.lock().failure.clone().map_or(Ok(()), Err)?;
 
         let Some(mut outlets) = outlets else { return Ok((checkpoint, true)) };
