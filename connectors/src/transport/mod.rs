@@ -1,8 +1,7 @@
 //! Transports: files, standard streams and sockets.
 
-mod file_sink;
-mod file_source;
 mod net;
+mod file;
 mod stdin;
 mod stdout;
 mod tcp;
@@ -12,9 +11,8 @@ mod wait;
 use std::fmt::Display;
 use std::io;
 
-pub use file_sink::{FileSink, FileSinkConfig};
-pub use file_source::{FileSource, FileSourceConfig};
 pub use net::{Address, Secret, Tls, TlsFiles};
+pub use file::{FileSink, FileSinkConfig, FileSource, FileSourceConfig, Start};
 pub use stdin::{Stdin, StdinConfig};
 pub use stdout::{Stdout, StdoutConfig};
 pub use tcp::{TcpSink, TcpSinkConfig, TcpSource, TcpSourceConfig};

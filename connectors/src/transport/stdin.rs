@@ -10,9 +10,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::text::TextEncoding;
-use super::{READ_BYTES, wait};
+use super::{READ_BYTES, failed, wait};
 
-/// Reads standard input.
+/// Reads standard input, which may be compressed with gzip or zstd.
 #[derive(Debug, Default, Deserialize, JsonSchema)]
 pub struct StdinConfig {
     /// Treats the input as live, as for `tail -f`: results appear at once, and timers run while it is
@@ -45,7 +45,7 @@ impl Source for Stdin {
     }
 
     fn open(self: Box<Self>, run: &Run) -> io::Result<Supply> {
-        let (input, run) = (self.encoding.input("stdin".into(), io::stdin())?, run.clone());
+        let (input, run) = (self.encoding.input("stdin".into(), io::stdin()), run.clone());
         Ok(if self.follow {
             Supply::Live(Box::new(move |feed| follow(input, feed, &run)))
         } else {
@@ -63,7 +63,10 @@ fn follow(mut input: Input, feed: Feed, run: &Run) -> io::Result<()> {
     let read_to_end = move || {
         let mut buffer = vec![0; READ_BYTES];
         loop {
-            let count = input.reader.read(&mut buffer)?;
+            let count = match input.reader.read(&mut buffer) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                result => result.map_err(|error| failed("cannot read stdin", error))?,
+            };
             match lent.lock().unwrap_or_else(PoisonError::into_inner).as_mut() {
                 Some(stream) if count > 0 => stream.push(&buffer[..count]).map_err(io::Error::other)?,
                 _ => return Ok(()),

@@ -1,4 +1,5 @@
 use std::fs;
+use std::io::Read;
 use std::path::Path;
 
 use deciban_connectors::transport::{FileSink, FileSource};
@@ -73,8 +74,7 @@ fn reads_stay_large() {
     let folder = tempdir().unwrap();
     fs::write(folder.path().join("in"), vec![b'x'; 2 << 20]).unwrap();
     let (mut input, mut buffer) = (inputs(folder.path(), json!({ "path": "in" })).next().unwrap(), vec![0; 1 << 20]);
-    // The first read holds only the bytes that were checked for a mark.
-    assert_eq!([(); 2].map(|()| input.reader.read(&mut buffer).unwrap())[1], 1 << 20);
+    assert_eq!(input.reader.read(&mut buffer).unwrap(), 1 << 20);
 }
 
 #[test]
@@ -106,8 +106,99 @@ fn a_live_run_appends_under_one_header() {
         assert_eq!(fs::read_to_string(&path).unwrap(), format!("{after}3,4\n"));
     }
     fs::write(&path, "a,b,c\n").unwrap();
-    assert!(started(&path, true).write(b"3,4\n").unwrap_err().to_string().contains("header"));
-    assert_eq!(fs::read_to_string(&path).unwrap(), "a,b,c\n");
+    let mut sink = started(&path, true);
+    sink.write(b"3,4\n").unwrap();
+    sink.begin(b"c\n").and_then(|()| sink.write(b"5\n")).unwrap();
+    let texts =
+        ["out.1.csv", "out.2.csv", "out.csv"].map(|name| fs::read_to_string(path.with_file_name(name)).unwrap());
+    assert_eq!(texts, ["a,b,c\n", "a,b\n3,4\n", "c\n5\n"]);
+}
+
+#[test]
+fn a_live_sink_follows_the_rotation_of_its_file() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("out.csv");
+    let mut sink = started(&path, true);
+    let rotations: [fn(&Path) -> std::io::Result<()>; 3] =
+        [|it| fs::rename(it, it.with_extension("1")), |it| fs::remove_file(it), |it| fs::write(it, "")];
+    for rotate in rotations {
+        sink.write(b"1,2\n").unwrap();
+        rotate(&path).and_then(|()| sink.write(b"3,4\n")).unwrap();
+        assert_eq!(fs::read_to_string(&path).unwrap(), "a,b\n3,4\n");
+    }
+}
+
+/// Writes `records` in a run with state. Gives its receipt and its notices.
+fn continued(path: &Path, receipt: Option<&[u8]>, records: &[&str]) -> (Vec<u8>, String) {
+    let mut run = TestRun::new(false);
+    (run.run.keeps_state, run.run.receipt) = (true, receipt.map(Vec::from));
+    let mut sink: FileSink = run.open(json!({ "path": path }));
+    sink.begin(b"a,b\n").unwrap();
+    records.iter().for_each(|record| sink.write(record.as_bytes()).unwrap());
+    let receipt = sink.receipt().unwrap().unwrap();
+    (receipt.sync)().unwrap();
+    (receipt.bytes, run.unread_notices().concat())
+}
+
+#[test]
+fn a_replay_completes_a_file_torn_anywhere_even_in_a_copy() {
+    let (folder, records) = (tempdir().unwrap(), ["1,2\n", "3,\"x\ny\"\n4,4\n", "5,6\n"]);
+    let whole = format!("a,b\n{}", records.concat());
+    for saved in 0..records.len() {
+        let [path, copy] = ["new/out", "copy"].map(|name| folder.path().join(format!("{name}{saved}")));
+        let (receipt, _) = continued(&path, None, &records[..saved]);
+        for length in path.metadata().unwrap().len() as usize..=whole.len() {
+            fs::write(&copy, &whole[..length]).unwrap();
+            let (midway, first) = continued(&copy, Some(&receipt), &records[saved..=saved]);
+            let (_, second) = continued(&copy, Some(&midway), &records[saved + 1..]);
+            assert_eq!((fs::read_to_string(&copy).unwrap(), first + &second), (whole.clone(), String::new()));
+        }
+    }
+}
+
+#[test]
+fn a_file_that_differs_from_the_replay_is_appended_to_with_a_warning() {
+    let folder = tempdir().unwrap();
+    let path = folder.path().join("out.csv");
+    let (receipt, _) = continued(&path, None, &["1,2\n"]);
+    for (held, added) in [
+        ("a,b\n1,2\n3,4\n5,\"x\n\0\0", "\n5,\"x\ny\"\n"),
+        ("a,b\n1,2\n9,9\n", "3,4\n5,\"x\ny\"\n"),
+        ("a,b\n1", "\n3,4\n5,\"x\ny\"\n"),
+        ("", "a,b\n3,4\n5,\"x\ny\"\n"),
+    ] {
+        fs::write(&path, held).unwrap();
+        assert!(continued(&path, Some(&receipt), &["3,4\n5,\"x\ny\"\n"]).1.starts_with("warning: "), "{held:?}");
+        assert_eq!(fs::read_to_string(&path).unwrap(), format!("{held}{added}"));
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn a_full_disk_is_named() {
+    let mut sink: FileSink = TestRun::new(true).open(json!({ "path": "/dev/full" }));
+    assert!(sink.write(b"1\n").unwrap_err().to_string().starts_with("cannot write /dev/full, as its disk is full"));
+}
+
+#[test]
+fn archives_are_read_whole_or_are_errors() {
+    let folder = tempdir().unwrap();
+    let gzip = |text: &[u8]| {
+        let mut bytes = Vec::new();
+        flate2::read::GzEncoder::new(text, Default::default()).read_to_end(&mut bytes).map(|_| bytes).unwrap()
+    };
+    for pack in [gzip, |text: &[u8]| zstd::encode_all(text, 1).unwrap()] {
+        let first = pack("\u{FEFF}a\n".as_bytes());
+        let archive = [first.clone(), pack(b"b\n")].concat();
+        for length in 4..=archive.len() {
+            fs::write(folder.path().join("in"), &archive[..length]).unwrap();
+            let (mut input, mut text) = (inputs(folder.path(), json!({ "path": "in" })).next().unwrap(), String::new());
+            match input.reader.read_to_string(&mut text) {
+                Ok(_) => assert!([(first.len(), "a\n"), (archive.len(), "a\nb\n")].contains(&(length, &text))),
+                Err(error) => assert!(length < archive.len() && error.to_string().contains("cut short"), "{error}"),
+            }
+        }
+    }
 }
 
 #[cfg(unix)]

@@ -37,7 +37,7 @@ pub(crate) struct Cutter {
     /// Whether the stream can be taken up again, and if so whether it can be reread.
     resumable: Option<bool>,
     /// The offset of the last bookmark handed out.
-    reported: u64,
+    reported: Option<u64>,
     /// The stream's first bytes, if they were read in this run.
     head: Vec<u8>,
     /// `buffer[start..end]` awaits cutting. What follows is spare, and already initialised.
@@ -54,19 +54,7 @@ impl Cutter {
     pub fn new(name: &str, resume: Option<Resume>) -> Self {
         let (bookmark, resumable) = resume.map_or_else(Default::default, |it| (it.bookmark, Some(it.can_reread)));
         let (framer, head, buffer, start, end, may_cut, lent) = Default::default();
-        Self {
-            name: name.into(),
-            framer,
-            reported: bookmark.offset,
-            bookmark,
-            resumable,
-            head,
-            buffer,
-            start,
-            end,
-            may_cut,
-            lent,
-        }
+        Self { name: name.into(), framer, reported: None, bookmark, resumable, head, buffer, start, end, may_cut, lent }
     }
 
     /// Finds records by `format` from here on.
@@ -80,9 +68,9 @@ impl Cutter {
         &self.bookmark
     }
 
-    /// The bookmark of a resumable stream, if it has moved since one was last handed out.
+    /// The bookmark of a resumable stream, unless it was handed out and has not moved since.
     pub fn unreported(&mut self) -> Option<Bookmark> {
-        let has_moved = std::mem::replace(&mut self.reported, self.bookmark.offset) != self.bookmark.offset;
+        let has_moved = self.reported.replace(self.bookmark.offset) != Some(self.bookmark.offset);
         (has_moved && self.resumable.is_some()).then(|| self.bookmark.clone())
     }
 

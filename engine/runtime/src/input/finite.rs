@@ -63,6 +63,9 @@ impl FiniteReader {
                 self.bytes_read += count as u64;
                 continue;
             }
+            if let Some(bookmark) = current.cutter.unreported() {
+                return Ok(Fetched::Ready(Delivery::Bookmark(source, bookmark.into())));
+            }
             if current.cutter.has_remainder() {
                 let name = current.cutter.name();
                 (self.notice)(&format!(

@@ -1,25 +1,27 @@
 //! Writing files.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use deciban_core::config::About;
-use deciban_core::problem::{Problems, quote};
-use deciban_runtime::{Component, Run, Setup, Sink};
+use deciban_core::problem::Problems;
+use deciban_runtime::{Component, Receipt, Run, Setup, Sink};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use tempfile::TempPath;
 
-use super::{failed, wait};
+use super::append::Appender;
+use crate::transport::{failed, wait};
 
 /// As many links as Linux follows.
 const MOST_LINKS: usize = 40;
 
 /// Writes a file.
 ///
-/// A finite run replaces the file, and only once it has succeeded. A live run appends each record as it
-/// is made, and stops if the file has another header.
+/// A finite run replaces the file, and only once it has succeeded. A run that is live or keeps state
+/// appends each record as it is made, and repeats none after a crash. It starts a new file when the old
+/// one is rotated, and moves one with another header aside, as from `out.csv` to `out.1.csv`.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct FileSinkConfig {
     /// The file, relative to the pipeline file. Missing folders are created. It may be a pipe or a device.
@@ -27,24 +29,23 @@ pub struct FileSinkConfig {
 }
 
 /// The `file` sink.
-#[derive(Debug)]
 pub struct FileSink {
     path: PathBuf,
-    output: Option<(File, Mode)>,
-    /// The header, while it waits for a record to go with.
-    header: Option<Vec<u8>>,
+    output: Option<Output>,
 }
 
-#[derive(Debug)]
-enum Mode {
-    /// Into a temporary file, which is deleted unless it takes the target's place.
-    Replace { temporary: TempPath, target: PathBuf },
-    /// After what the file holds.
-    Append,
-    /// Into a pipe or a device.
-    Device,
-    /// Into something that the process was started with, such as `/dev/stdout`.
-    Descriptor,
+enum Output {
+    /// A temporary file, which is deleted unless it takes the target's place.
+    Replace {
+        file: File,
+        temporary: TempPath,
+        target: PathBuf,
+    },
+    Append(Appender),
+    /// A pipe or a device.
+    Device(File),
+    /// Something that the process was started with, such as `/dev/stdout`.
+    Descriptor(File),
 }
 
 impl Component for FileSink {
@@ -56,7 +57,7 @@ impl Component for FileSink {
         if path.is_dir() || config.path.is_empty() || config.path.ends_with(std::path::is_separator) {
             return Err(Problems::of("path", format!("`{}` is a folder; name a file in it", path.display())));
         }
-        Ok(Self { path, output: None, header: None })
+        Ok(Self { path, output: None })
     }
 }
 
@@ -71,36 +72,49 @@ impl Sink for FileSink {
     }
 
     fn begin(&mut self, header: &[u8]) -> io::Result<()> {
-        if !matches!(self.output, Some((_, Mode::Append))) {
-            return self.write(header);
-        }
-        // A run without records cannot know the events' columns, and must not fix them for later runs.
-        self.header = Some(header.to_vec());
+        let Some(Output::Append(appender)) = &mut self.output else { return self.write(header) };
+        appender.begin(header);
         Ok(())
     }
 
     fn write(&mut self, records: &[u8]) -> io::Result<()> {
-        let Some((file, _)) = &mut self.output else { return Err(self.named(io::Error::other("it is not open"))) };
-        let header = self.header.take_if(|_| !records.is_empty());
-        let resumed = header.map_or(Ok(()), |header| resume(file, &header));
-        resumed.and_then(|()| file.write_all(records)).map_err(|error| self.named(error))
+        let written = match &mut self.output {
+            Some(Output::Append(appender)) => appender.write(records),
+            Some(Output::Replace { file, .. } | Output::Device(file) | Output::Descriptor(file)) => {
+                file.write_all(records)
+            }
+            None => Err(io::Error::other("it is not open")),
+        };
+        written.map_err(|error| self.named(error))
+    }
+
+    fn receipt(&mut self) -> io::Result<Option<Receipt>> {
+        let Some(Output::Append(appender)) = &self.output else { return Ok(None) };
+        let (Receipt { bytes, sync }, path) = (appender.receipt().map_err(|it| self.named(it))?, self.path.clone());
+        Ok(Some(Receipt { bytes, sync: Box::new(move || sync().map_err(|error| cannot_write(&path, error))) }))
     }
 
     fn finish(&mut self) -> io::Result<()> {
-        let Some((_, Mode::Replace { temporary, target })) = self.output.take() else { return Ok(()) };
+        let Some(Output::Replace { temporary, target, .. }) = self.output.take() else { return Ok(()) };
         create_folder_of(&target).and_then(|()| Ok(temporary.persist(&target)?)).map_err(|error| self.named(error))
     }
 }
 
 impl FileSink {
     fn named(&self, error: io::Error) -> io::Error {
-        let is_fault = error.kind() == ErrorKind::BrokenPipe && !matches!(self.output, Some((_, Mode::Descriptor)));
+        let is_fault = error.kind() == ErrorKind::BrokenPipe && !matches!(self.output, Some(Output::Descriptor(_)));
         let error = if is_fault { io::Error::other("its reader has gone") } else { error };
-        failed(format_args!("cannot write {}", self.path.display()), error)
+        cannot_write(&self.path, error)
     }
 }
 
-fn open(path: &Path, run: &Run) -> io::Result<(File, Mode)> {
+fn cannot_write(path: &Path, error: io::Error) -> io::Error {
+    let is_full = matches!(error.kind(), ErrorKind::StorageFull | ErrorKind::QuotaExceeded);
+    let cause = if is_full { ", as its disk is full" } else { "" };
+    failed(format_args!("cannot write {}{cause}", path.display()), error)
+}
+
+fn open(path: &Path, run: &Run) -> io::Result<Output> {
     let follow = |link: &PathBuf| Some(link.parent()?.join(link.read_link().ok()?));
     let links: Vec<PathBuf> =
         std::iter::successors(Some(std::path::absolute(path)?), follow).take(MOST_LINKS).collect();
@@ -111,17 +125,16 @@ fn open(path: &Path, run: &Run) -> io::Result<(File, Mode)> {
         // Opening a named pipe waits for its reader.
         let file = wait::unless(&*run.is_stopping, move || OpenOptions::new().append(true).open(path))?;
         let file = file.ok_or_else(|| io::Error::other("the run stopped before anything opened it to read"))?;
-        Ok((file, if is_descriptor { Mode::Descriptor } else { Mode::Device }))
-    } else if run.is_live {
-        create_folder_of(target)?;
-        Ok((OpenOptions::new().read(true).append(true).create(true).open(target)?, Mode::Append))
+        Ok(if is_descriptor { Output::Descriptor(file) } else { Output::Device(file) })
+    } else if run.is_live || run.keeps_state {
+        Ok(Output::Append(Appender::open(target, run)?))
     } else {
         let (file, temporary) = stand_in_for(target)?;
-        Ok((file, Mode::Replace { temporary, target: target.into() }))
+        Ok(Output::Replace { file, temporary, target: target.into() })
     }
 }
 
-fn create_folder_of(file: &Path) -> io::Result<()> {
+pub(super) fn create_folder_of(file: &Path) -> io::Result<()> {
     file.parent().map_or(Ok(()), fs::create_dir_all)
 }
 
@@ -135,7 +148,6 @@ fn stand_in_for(target: &Path) -> io::Result<(File, TempPath)> {
     };
     let mut builder = tempfile::Builder::new();
     builder.prefix(".deciban-").suffix(".tmp");
-    #[cfg(unix)]
     if permissions.is_none() {
         builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     }
@@ -146,23 +158,4 @@ fn stand_in_for(target: &Path) -> io::Result<(File, TempPath)> {
         file.set_permissions(permissions)?;
     }
     Ok((file, temporary))
-}
-
-/// Readies `file` for more records: it starts with `header`, and ends with a whole line.
-fn resume(file: &mut File, header: &[u8]) -> io::Result<()> {
-    let mut start = Vec::new();
-    Read::take(&*file, header.len() as u64).read_to_end(&mut start)?;
-    let Some(missing) = header.strip_prefix(start.as_slice()) else {
-        return Err(io::Error::other(format!(
-            "it does not start with this run's header, {}; move it away, change `path`, or match its columns with `select`",
-            quote(String::from_utf8_lossy(header).trim_end())
-        )));
-    };
-    file.write_all(missing)?;
-    let mut last = [b'\n'];
-    if file.metadata()?.len() > 0 {
-        file.seek(SeekFrom::End(-1))?;
-        file.read_exact(&mut last)?;
-    }
-    if last == [b'\n'] { Ok(()) } else { file.write_all(b"\n") }
 }
