@@ -3,6 +3,7 @@
 mod command;
 mod describe;
 mod examples;
+mod files;
 mod harness;
 mod library;
 mod simulate;

@@ -1,7 +1,7 @@
 //! Transports: files, standard streams and sockets.
 
-mod net;
 mod file;
+mod net;
 mod stdin;
 mod stdout;
 mod tcp;
@@ -11,8 +11,8 @@ mod wait;
 use std::fmt::Display;
 use std::io;
 
-pub use net::{Address, Secret, Tls, TlsFiles};
 pub use file::{FileSink, FileSinkConfig, FileSource, FileSourceConfig, Start};
+pub use net::{Address, Secret, Tls, TlsFiles};
 pub use stdin::{Stdin, StdinConfig};
 pub use stdout::{Stdout, StdoutConfig};
 pub use tcp::{TcpSink, TcpSinkConfig, TcpSource, TcpSourceConfig};

@@ -88,8 +88,9 @@ impl Component for FileSource {
             return Err(problems);
         };
         problems.check()?;
-        let (files, follow) =
-            (names.iter().map(|name| paths.path(name)).collect(), config.follow.then_some(config.start));
+        // With no file yet, or any more, a pattern still names the format.
+        let files = if names.is_empty() { &paths.patterns } else { &names }.iter().map(|it| paths.path(it)).collect();
+        let follow = config.follow.then_some(config.start);
         Ok(Self { paths, files, names, follow, encoding, rereader: Rereader::default() })
     }
 }
