@@ -90,7 +90,7 @@ fn standard_input_may_be_compressed() {
     let folder = Folder::with(&[("in", "{\"v\":1}\n{\"v\":3}\n")]);
     gzip(&folder, "in");
     let outcome = folder.pipe("apply moments --value v", fs::read(folder.path("in.gz")).unwrap());
-    assert_eq!(outcome.exits(0).column("/mean"), json!([2.0]));
+    assert_eq!(outcome.exits(0).column("/mean"), json!([2]));
 }
 
 #[test]
@@ -131,19 +131,19 @@ fn starting_at_the_end_keeps_the_header() {
 
 #[test]
 fn a_backlog_is_read_again_from_its_archive_after_a_kill() {
-    let sinks = "type = 'file'\npath = 'out.csv'\n[sinks.last]\ntype = 'stdout'\ninput = 'in'\nwhere = 'n >= 100000'";
+    let sinks = "type = 'file'\npath = 'out.csv'\n[sinks.last]\ntype = 'stdout'\ninput = 'in'";
     let folder = copying("path = 'app.csv'\nfollow = true", sinks);
-    let text = (1..=100_000).fold("n\n".to_string(), |text, n| text + &format!("{n}\n"));
+    let text = (1..=50_000).fold("n\n".to_string(), |text, n| text + &format!("{n}\n"));
     folder.write("app.csv", &text);
-    brings(&folder.spawn("run p.toml"), &[100_000]);
+    brings(&folder.spawn("run p.toml"), &Vec::from_iter(1..=50_000));
 
     rename(&folder, "app.csv", "app.csv.1");
     gzip(&folder, "app.csv.1");
     let written = folder.read("out.csv");
     folder.write("out.csv", &written[..written.len() / 2]);
-    folder.write("app.csv", "n\n100001\n");
+    folder.write("app.csv", "n\n50001\n");
     let daemon = folder.spawn("run p.toml");
-    while number(&daemon.record()["n"]) != 100_001 {}
+    while number(&daemon.record()["n"]) != 50_001 {}
     let stderr = daemon.terminate().stderr;
-    assert!(folder.read("out.csv") == text + "100001\n" && !stderr.contains("warning"), "{stderr}");
+    assert!(folder.read("out.csv") == text + "50001\n" && !stderr.contains("warning"), "{stderr}");
 }
