@@ -185,8 +185,13 @@ fn choose<'a, T: ?Sized>(
     })
 }
 
+/// The ending that names a file's format, seen through those of compression and rotation.
 fn extension(file: &Path) -> String {
-    file.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+    let name = file.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let is_added = |ending: &&str| ["gz", "zst", "zstd"].contains(ending) || !ending.contains(char::is_alphabetic);
+    let endings = name.split_once('.').map_or("", |(_, endings)| endings);
+    let own = endings.rsplit('.').find(|ending| !is_added(ending)).unwrap_or_default();
+    own.split(['-', '*']).next().unwrap_or(own).into()
 }
 
 fn implied_format<F: ?Sized>(

@@ -15,9 +15,6 @@ use crate::operator::{Declared, Operator, Spec};
 use crate::stored;
 use crate::time::{Time, TimeForm};
 
-/// Past this many bytes, states are unlikely to be in the processor's cache.
-const CACHED_BYTES: usize = 2 << 20;
-
 /// An operator under each of its sets of settings.
 pub(crate) struct Variants<O: Operator>(pub Vec<(O, Spec<O>)>);
 
@@ -128,13 +125,6 @@ impl<O: Operator> Drive for Driver<O> {
 
     fn run(&mut self, scene: &Scene<'_>) -> Outcome {
         self.start_new_keys(scene.plan, scene.keys);
-        if size_of_val(&self.entries[..]) > CACHED_BYTES {
-            // These loads overlap, where the updates' would each wait in turn. The neighbour's
-            // brings in the rest of an entry that straddles two cache lines.
-            let count = |slot: usize| self.entries.get(slot).map_or(0, |entry| entry.count);
-            let touch = |&slot: &u32| count(slot as usize) ^ count((slot as usize).wrapping_sub(1));
-            std::hint::black_box(scene.slots.iter().map(touch).fold(0, |all, one| all ^ one));
-        }
         pass::run(scene, &self.variants.0, &mut self.entries, &mut self.notes)
     }
 

@@ -7,6 +7,7 @@ mod lives;
 mod matcher;
 mod notes;
 mod pass;
+mod prefetch;
 mod records;
 mod saved;
 mod shard;

@@ -6,11 +6,15 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use super::clerk::Clerk;
 use super::driver::{Entry, Outcome, Scene};
 use super::notes::Notes;
+use super::prefetch::prefetch;
 use super::records::{Cause, PAGE_STEP, Record, RecordsWriter, Writer};
 use crate::batch::Column;
 use crate::frame::{Cue, TIME, Tally};
 use crate::operator::{Operator, Reading, Reject, Spec};
 use crate::time::Time;
+
+/// How many rows ahead a state is fetched.
+const LOOK_AHEAD: usize = 16;
 
 pub(super) fn run<O: Operator>(
     scene: &Scene<'_>,
@@ -98,12 +102,15 @@ impl<O: Operator> Pass<'_, O> {
     fn play(&mut self) {
         let Scene { moment, stage, keys, .. } = self.scene;
         let (mut row, mut next_step, mut expiries) = (0, 0, self.scene.expiries.iter().peekable());
+        let has_gaps = self.readings.iter().fold(false, |any, number| any | number.is_nan());
+        let is_plain = !has_gaps && self.variants.len() == 1 && self.estimates.is_empty();
         loop {
             let pause = self.next_pause(next_step).into_iter().chain(expiries.peek().map(|expiry| expiry.step)).min();
             let is_before = |&row: &u32| pause.is_none_or(|pause| self.scene.steps.of(row as usize) < pause);
             let end = row + self.scene.rows[row..].partition_point(is_before);
             if row < end {
-                row = catch_unwind(AssertUnwindSafe(|| self.read(row..end))).unwrap_or_else(|_| self.recover());
+                let read = || if is_plain { self.read::<true>(row..end) } else { self.read::<false>(row..end) };
+                row = catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| self.recover());
                 next_step = self.scene.step_of(row - 1) + 1;
                 continue;
             }
@@ -140,21 +147,27 @@ impl<O: Operator> Pass<'_, O> {
     }
 
     /// Reads `rows`, or fewer if one of them sets the earliest timer, and gives the next to read.
+    ///
+    /// `IS_PLAIN` promises no overrides, missing values or estimates to write, so that the loop is tighter.
     #[inline(never)]
-    fn read(&mut self, rows: Range<usize>) -> usize {
-        let Self { scene, variants, readings, .. } = *self;
+    fn read<const IS_PLAIN: bool>(&mut self, rows: Range<usize>) -> usize {
+        let (Self { scene, variants, readings, .. }, slots) = (&*self, self.scene.slots);
+        let (scene, variants, readings, first) = (*scene, *variants, *readings, &variants[0]);
         let width = O::Reading::WIDTH.unwrap_or(self.inputs.len());
         let times = scene.batch.get(TIME).map_or(&[][..], Column::times);
         let (entries, clerk, has_estimates) = (&mut *self.entries, &mut self.clerk, !self.estimates.is_empty());
-        for (row, &slot) in rows.clone().zip(&scene.slots[rows.clone()]) {
+        for (row, &slot) in rows.clone().zip(&slots[rows.clone()]) {
             self.row = row;
+            if let Some(later) = slots.get(row + LOOK_AHEAD).and_then(|&slot| entries.get(slot as usize)) {
+                prefetch(later);
+            }
             let Some(entry) = entries.get_mut(slot as usize) else {
                 clerk.refuse_key(row);
                 continue;
             };
-            let (operator, spec) = &variants[clerk.notes.variant(slot as usize)];
+            let (operator, spec) = if IS_PLAIN { first } else { &variants[clerk.notes.variant(slot as usize)] };
             let numbers = &readings[row * width..][..width];
-            let is_partial = numbers.iter().any(|number| number.is_nan());
+            let is_partial = !IS_PLAIN && numbers.iter().any(|number| number.is_nan());
             if is_partial && !clerk.takes_partial(row, numbers, self.inputs, &spec.declared) {
                 continue;
             }
@@ -175,7 +188,7 @@ impl<O: Operator> Pass<'_, O> {
             if spec.declared.in_time_order {
                 entry.last = time;
             }
-            if has_estimates {
+            if !IS_PLAIN && has_estimates {
                 for (writer, &(index, _)) in self.estimates.iter_mut().zip(&scene.plan.estimates) {
                     writer.pad(row);
                     write_estimate((operator, spec), index, &entry.state, Some(&score), writer);

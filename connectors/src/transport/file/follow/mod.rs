@@ -34,6 +34,12 @@ const SURVEY_PERIOD: Duration = Duration::from_secs(1);
 /// How long a rotation may take: a file is waited for, a rotated one's last line, and a copy's truncation.
 const GRACE: Duration = Duration::from_secs(5);
 
+/// How long a file that has vanished is known again, as when its volume is mounted once more.
+const REMEMBERED: Duration = Duration::from_secs(7 * 24 * 3600);
+
+/// The most vanished files that are remembered past [`GRACE`].
+const MOST_REMEMBERED: usize = 1000;
+
 /// The most files that stay open between their turns.
 const MOST_OPEN: usize = 128;
 
@@ -125,7 +131,12 @@ impl Follower {
             }
             is_backlog_busy |= track.backlog.is_some() && !matches!(track.place, Place::Missing(_));
         }
-        self.tracks.extract_if(.., |track| track.is_gone(now)).for_each(|track| track.forget(context));
+        let mut absences: Vec<Duration> = self.tracks.iter().filter_map(|track| track.absence(now)).collect();
+        let patience = match absences.len() > MOST_REMEMBERED {
+            true => GRACE.max(*absences.select_nth_unstable(MOST_REMEMBERED).1),
+            false => REMEMBERED,
+        };
+        self.tracks.extract_if(.., |track| track.is_gone(now, patience)).for_each(|track| track.forget(context));
         has_read
     }
 

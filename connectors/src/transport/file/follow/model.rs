@@ -284,6 +284,22 @@ fn replaced_files_start_again() {
 }
 
 #[test]
+fn a_file_that_is_away_for_an_hour_is_not_read_again() {
+    let mut world = World::new("volume/app.log");
+    world.append("volume/app.log", "h\n1\n2\n");
+    world.start();
+    assert_eq!(world.soon(), ["1", "2"]);
+    world.stop();
+    world.rename("volume", "unmounted");
+    world.start();
+    world.now += Duration::from_secs(3600);
+    assert!(world.after(GRACE * 2).is_empty());
+    world.append("unmounted/app.log", "3\n");
+    world.rename("unmounted", "volume");
+    assert_eq!(world.after(GRACE), ["3"]);
+}
+
+#[test]
 fn a_link_is_followed_to_each_new_target() {
     let mut world = World::new("current");
     for (target, is_down) in [("logs/a", false), ("logs/b", false), ("logs/c", true)] {

@@ -171,6 +171,7 @@ impl Follower {
                     file.name
                 ));
             }
+            missing.get(&file.name).into_iter().for_each(|&at| self.tracks[at].is_replaced = true);
             let mut track = Track::new(Mark::start(self.ids.fresh(), file), now);
             if let Some(origin) = history.missed_origin(file).filter(|_| !file.is_named) {
                 track.mark.tag.name = origin;

@@ -46,6 +46,8 @@ pub(super) struct Track {
     pub place: Place,
     /// While it has a backlog, its rank and the size of that.
     pub backlog: Option<(Rank, u64)>,
+    /// Whether a new file has come under its name since it went missing.
+    pub is_replaced: bool,
     file: Option<Arc<File>>,
     reading: Option<(Content, Box<dyn Stream>)>,
     /// Whether the last turn left nothing to do until the file changes.
@@ -61,7 +63,7 @@ impl Track {
     pub fn new(mark: Mark, now: Instant) -> Self {
         let (backlog, file, reading, is_caught_up, is_abandoned, complaint) = Default::default();
         let (place, changed, next_look) = (Place::Unknown, now, now);
-        Self { mark, place, backlog, file, reading, is_caught_up, is_abandoned, changed, next_look, complaint }
+        Self { mark, place, backlog, is_replaced: false, file, reading, is_caught_up, is_abandoned, changed, next_look, complaint }
     }
 
     pub fn is_open(&self) -> bool {
@@ -80,9 +82,17 @@ impl Track {
         matches!(self.place, Place::Unknown | Place::Missing(_))
     }
 
-    pub fn is_gone(&self, now: Instant) -> bool {
+    /// For how long its file has been missing.
+    pub fn absence(&self, now: Instant) -> Option<Duration> {
+        if let Place::Missing(since) = self.place { Some(now - since) } else { None }
+    }
+
+    /// Whether to forget it. One that could be mistaken for another, or whose name another has taken,
+    /// is waited for only briefly; any other for `patience`.
+    pub fn is_gone(&self, now: Instant, patience: Duration) -> bool {
         match self.place {
-            Place::Missing(since) => now - since > GRACE,
+            Place::Missing(since) if self.mark.is_vague() || self.is_replaced => now - since > GRACE,
+            Place::Missing(since) => now - since >= patience,
             place => place == Place::Detached && self.is_abandoned,
         }
     }
@@ -97,6 +107,7 @@ impl Track {
         let rank = (is_current, age, Reverse(generation(&file.name)), file.name.clone());
         self.file.take_if(|_| tag.stamp.inode != file.stamp.inode);
         self.mark.move_to(file);
+        self.is_replaced = false;
         // It may be rotated again before its turn comes. If it cannot be read, that turn will tell.
         let _ = self.learn_head(file, context);
         self.save(context);
