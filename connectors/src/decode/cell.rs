@@ -6,6 +6,7 @@ use jiter::Jiter;
 
 /// How a cell's bytes spell its text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u32)] // Without padding, a cell is cheaper to copy.
 pub enum Form {
     /// As they stand: a CSV cell, or a JSON value other than a string.
     Bare,
@@ -67,53 +68,31 @@ impl Cell {
     }
 }
 
-/// A row of cells for each event, with a slot for each wanted name.
+/// For each wanted name, a slot that holds a cell for each event.
 #[derive(Default)]
 pub struct Table {
-    cells: Vec<Cell>,
-    slots: usize,
+    pub slots: Vec<Vec<Cell>>,
 }
 
 impl Table {
     /// Starts again, with every cell absent.
     pub fn reset(&mut self, rows: usize, slots: usize) {
-        self.slots = slots.max(1);
-        self.cells.clear();
-        self.cells.resize(rows * self.slots, Cell::default());
+        self.slots.resize_with(slots, Vec::new);
+        for cells in &mut self.slots {
+            cells.clear();
+            cells.resize(rows, Cell::default());
+        }
     }
 
-    #[inline(always)]
-    pub fn row(&mut self, row: usize) -> &mut [Cell] {
-        &mut self.cells[row * self.slots..][..self.slots]
+    /// Overwrites `row`, with a cell for each slot.
+    #[inline]
+    pub fn set_row(&mut self, row: usize, cells: impl Iterator<Item = Cell>) {
+        self.slots.iter_mut().zip(cells).for_each(|(slot, cell)| slot[row] = cell);
     }
 
-    /// Adds a row of absent cells.
-    #[inline(always)]
-    pub fn push_row(&mut self) -> &mut [Cell] {
-        let start = self.cells.len();
-        self.cells.resize(start + self.slots, Cell::default());
-        &mut self.cells[start..]
-    }
-
-    /// Drops the rows from `rows` on.
-    pub fn truncate(&mut self, rows: usize) {
-        self.cells.truncate(rows * self.slots);
-    }
-
-    /// Overwrites the row `to` with the row `from`.
-    pub fn copy_row(&mut self, from: usize, to: usize) {
-        self.cells.copy_within(from * self.slots..(from + 1) * self.slots, to * self.slots);
-    }
-
-    /// The cells from the first in `slot` on, and the distance between those of that slot.
-    #[inline(always)]
-    pub fn strided(&mut self, slot: usize) -> (&mut [Cell], usize) {
-        (self.cells.get_mut(slot..).unwrap_or_default(), self.slots)
-    }
-
-    /// Each row's cell in `slot`.
-    #[inline(always)]
-    pub fn column(&self, slot: usize) -> impl ExactSizeIterator<Item = Cell> + Clone {
-        self.cells.chunks_exact(self.slots).map(move |row| row[slot])
+    /// Adds a row, with a cell for each slot.
+    #[inline]
+    pub fn push_row(&mut self, cells: impl Iterator<Item = Cell>) {
+        self.slots.iter_mut().zip(cells).for_each(|(slot, cell)| slot.push(cell));
     }
 }

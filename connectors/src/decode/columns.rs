@@ -27,7 +27,7 @@ impl<'a> Converter<'a> {
     pub fn convert(
         mut self,
         kind: Kind,
-        cells: impl ExactSizeIterator<Item = Cell> + Clone,
+        cells: &[Cell],
         time: &TimeReader,
         write_json: impl Fn(Cell, &mut Vec<u8>),
     ) -> Column {
@@ -37,7 +37,7 @@ impl<'a> Converter<'a> {
             Kind::Text => self.texts(cells),
             Kind::Json => {
                 let mut texts = TextColumn::default();
-                for (row, cell) in cells.enumerate() {
+                for (row, &cell) in cells.iter().enumerate() {
                     texts.push(|out| self.text(row, cell).map_or((), |_| write_json(cell, out)));
                 }
                 texts.finish()
@@ -47,32 +47,31 @@ impl<'a> Converter<'a> {
     }
 
     #[inline(never)]
-    fn numbers(&mut self, cells: impl ExactSizeIterator<Item = Cell>) -> Column {
+    fn numbers(&mut self, cells: &[Cell]) -> Column {
         let (bytes, mark) = (self.chunk.as_bytes(), self.notation.mark());
-        let mut numbers = vec![0.0; cells.len()];
-        for (row, (number, cell)) in numbers.iter_mut().zip(cells).enumerate() {
-            *number = match short_decimal(bytes, cell, mark) {
-                Some(number) => number,
-                None => self.any_number(row, cell).unwrap_or(f64::NAN),
-            };
+        // Two passes keep calls out of the first, and so its constants in registers.
+        let mut numbers: Vec<f64> =
+            cells.iter().map(|&cell| short_decimal(bytes, cell, mark).unwrap_or(f64::NAN)).collect();
+        if numbers.iter().fold(false, |any, number| any | number.is_nan()) {
+            for (row, number) in numbers.iter_mut().enumerate().filter(|(_, number)| number.is_nan()) {
+                *number = self.any_number(row, cells[row]).unwrap_or(f64::NAN);
+            }
         }
         numbers.into()
     }
 
-    #[cold]
-    #[inline(never)]
     fn any_number(&mut self, row: usize, cell: Cell) -> Option<f64> {
         let text = self.text(row, cell)?;
         self.notation.read(self.field, &text).map_err(|fault| self.faults.push((row, fault))).ok()
     }
 
     #[inline(never)]
-    fn times(&mut self, cells: impl ExactSizeIterator<Item = Cell>, reader: &TimeReader) -> Column {
+    fn times(&mut self, cells: &[Cell], reader: &TimeReader) -> Column {
         let nanos_per_unit =
             || if let Some(TimeForm::Number(unit)) = reader.form() { Some(unit.nanos()) } else { None };
         let (bytes, mut unit) = (self.chunk.as_bytes(), nanos_per_unit());
         let mut times = vec![0; cells.len()];
-        for (row, (time, cell)) in times.iter_mut().zip(cells).enumerate() {
+        for (row, (time, &cell)) in times.iter_mut().zip(cells).enumerate() {
             if let Some(unit) = unit
                 && let Some(count) = short_integer(bytes, cell)
                 && let Some(nanos) = count.checked_mul(unit)
@@ -97,12 +96,12 @@ impl<'a> Converter<'a> {
     }
 
     #[inline(never)]
-    fn texts(&mut self, cells: impl ExactSizeIterator<Item = Cell> + Clone) -> Column {
+    fn texts(&mut self, cells: &[Cell]) -> Column {
         let bytes = self.chunk.as_bytes();
-        let mut values = vec![0; cells.clone().map(Cell::len).sum::<usize>() + 16];
+        let mut values = vec![0; cells.iter().map(|cell| cell.len()).sum::<usize>() + 16];
         let mut offsets = vec![0; cells.len() + 1];
         let (mut nulls, mut length) = (NullBufferBuilder::new(cells.len()), 0);
-        for (row, (offset, cell)) in offsets[1..].iter_mut().zip(cells).enumerate() {
+        for (row, (offset, &cell)) in offsets[1..].iter_mut().zip(cells).enumerate() {
             // A copy of fixed size needs no call. The next text overwrites the excess.
             if let Some(short) = window::<16>(bytes, cell.start as usize)
                 && cell.is_verbatim()

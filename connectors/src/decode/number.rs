@@ -5,7 +5,7 @@ use deciban_core::value::{not_a_number, parse_number};
 use wide::{bytemuck::cast, i16x8, i32x8, u8x16, u16x8};
 
 use super::cell::Cell;
-use super::scan::{last_lanes, load, non_digits};
+use super::scan::{last_lanes, load, non_digits, window};
 
 const POWERS_OF_TEN: [f64; 16] = [1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 
@@ -24,7 +24,7 @@ fn value_of(lanes: u8x16, count: usize) -> i64 {
 /// The last `N` bytes up to the end of `cell`, if it is verbatim and so far into its chunk.
 #[inline(always)]
 fn ending<const N: usize>(chunk: &[u8], cell: Cell) -> Option<&[u8; N]> {
-    chunk.get(..cell.end as usize).filter(|_| cell.is_verbatim())?.last_chunk()
+    if cell.is_verbatim() { window(chunk, cell.end.checked_sub(N as u32)? as usize) } else { None }
 }
 
 /// The value of `cell`, if it is one to sixteen digits.
@@ -40,13 +40,13 @@ pub fn short_integer(chunk: &[u8], cell: Cell) -> Option<i64> {
 #[inline(always)]
 pub fn short_decimal(chunk: &[u8], cell: Cell, mark: u8) -> Option<f64> {
     let bytes = ending::<17>(chunk, cell)?;
-    let is_negative = *chunk.get(cell.start as usize)? == b'-';
+    let is_negative = *bytes.get(17usize.wrapping_sub(cell.len()))? == b'-';
     let length = cell.len().wrapping_sub(usize::from(is_negative));
     if !(1..=16).contains(&length) {
         return None;
     }
     let lanes = load(&bytes[1..]);
-    let others = non_digits(lanes & last_lanes(length) | !last_lanes(length) & u8x16::splat(b'0'));
+    let others = non_digits(lanes) & 0xFFFF_0000 >> length;
     let size = if others == 0 {
         value_of(lanes, length) as f64
     } else {
@@ -57,7 +57,7 @@ pub fn short_decimal(chunk: &[u8], cell: Cell, mark: u8) -> Option<f64> {
         let fraction = last_lanes(15 - place);
         value_of(lanes & fraction | load(bytes) & !fraction, length - 1) as f64 / POWERS_OF_TEN[15 - place]
     };
-    Some(f64::from_bits(size.to_bits() | u64::from(is_negative) << 63))
+    Some(size * [1.0, -1.0][usize::from(is_negative)])
 }
 
 /// How a stream writes its numbers.

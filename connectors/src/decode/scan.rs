@@ -27,6 +27,15 @@ pub fn non_digits(lanes: u8x16) -> u32 {
     (lanes - u8x16::splat(b'0')).saturating_add(u8x16::splat(118)).to_bitmask()
 }
 
+/// The first place of `a` or `b` from `at` on. It is quickest when that is near.
+#[inline(always)]
+pub fn find_either(bytes: &[u8], at: usize, a: u8, b: u8) -> Option<usize> {
+    match window::<16>(bytes, at).map_or(0, |next| (equal(load(next), a) | equal(load(next), b)).to_bitmask()) {
+        0 => memchr::memchr2(a, b, bytes.get(at..)?).map(|length| at + length),
+        near => Some(at + near.trailing_zeros() as usize),
+    }
+}
+
 const RAMP: [u8; 48] = {
     let mut ramp = [0; 48];
     ramp.split_at_mut(16).1.split_at_mut(16).0.copy_from_slice(&[0xFF; 16]);

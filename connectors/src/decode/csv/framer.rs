@@ -10,6 +10,7 @@ use memchr::memchr;
 use super::decoder::{CsvDecoder, Dialect};
 use super::header::{Candidate, LOOKAHEAD_LINES, choose, column_of, distinct, suffice, text_in};
 use super::record::Syntax;
+use super::whole::label;
 use super::{CsvReader, DecimalMark, delimiter_named};
 use crate::decode::cell::Cell;
 use crate::decode::chunk::{BOM, CUT_SHORT, range, whole_lines};
@@ -126,7 +127,9 @@ impl CsvFramer {
             Some(DecimalMark::Comma) => Notation::Comma,
             None => Notation::Unknown,
         };
-        let dialect = Dialect { syntax, is_padded: line.is_padded, header, names: distinct(names), columns };
+        let names = distinct(names);
+        let labels = names.iter().map(|name| label(name)).collect();
+        let dialect = Dialect { syntax, is_padded: line.is_padded, header, names, labels, columns };
         Ok(CsvDecoder { reader: self.reader.clone(), dialect: Arc::new(dialect), notation })
     }
 }

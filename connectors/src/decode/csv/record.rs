@@ -5,10 +5,11 @@
 
 use deciban_core::batch::Span;
 use deciban_core::limits::RECORD_BYTES;
-use memchr::{memchr, memchr_iter, memchr2, memrchr};
+use memchr::{memchr, memchr_iter, memrchr};
 
 use crate::decode::cell::{Cell, Form};
 use crate::decode::chunk::line;
+use crate::decode::scan::find_either;
 
 /// How many cells of one record may hold line breaks. It bounds how often a byte can be read again.
 const MOST_BROKEN_CELLS: usize = 100;
@@ -79,7 +80,7 @@ impl Syntax {
                 let end = self.skip_spaces(bytes, cell.end as usize + 1);
                 end + usize::from(matches!(bytes[end..], [b'\r'] | [b'\r', b'\n', ..]))
             } else {
-                let end = memchr2(self.delimiter, b'\n', &bytes[at..]).map_or(bytes.len(), |length| at + length);
+                let end = find_either(bytes, at, self.delimiter, b'\n').unwrap_or(bytes.len());
                 let is_last = bytes.get(end) != Some(&self.delimiter);
                 let text_end = if is_last { line(bytes, at as u32, end as u32).end as usize } else { end };
                 cells.push(Cell::new(at, text_end, Form::Bare));
@@ -99,7 +100,7 @@ impl Syntax {
         let (mut at, mut form) = (start, Form::Bare);
         let (mut line_start, mut rowlike_lines) = (None, 0);
         loop {
-            at += memchr2(b'"', b'\n', &bytes[at..]).ok_or(Stray::UnlessMoreComes)?;
+            at = find_either(bytes, at, b'"', b'\n').ok_or(Stray::UnlessMoreComes)?;
             match bytes[at..] {
                 [b'"', b'"', ..] => (at, form) = (at + 2, Form::Doubled),
                 [b'"', ..] => return Ok(Cell::new(start, at, form)),

@@ -29,10 +29,9 @@ impl<'a> JsonWriter<'a> {
         let writer = Self { chunk, dialect, converted };
         for ((slot, _), column) in fields().filter(|((_, wanted), _)| wanted.kind == Kind::Json) {
             let mut texts = TextColumn::default();
-            table
-                .column(slot)
-                .enumerate()
-                .for_each(|(row, cell)| texts.push(|out| writer.cell(row, column, cell, out)));
+            for (row, &cell) in table.slots[slot].iter().enumerate() {
+                texts.push(|out| writer.cell(row, column, cell, out));
+            }
             decoded.columns[slot] = texts.finish();
         }
         decoded.whole = request.whole.then(|| writer.rows(decoded));
@@ -44,14 +43,13 @@ impl<'a> JsonWriter<'a> {
         for (row, span) in decoded.spans.iter().enumerate() {
             syntax.split(bytes, span.start as usize, &mut cells);
             texts.push(|out| {
-                for (column, (name, &cell)) in self.dialect.names.iter().zip(&cells).enumerate() {
+                for (column, (label, &cell)) in self.dialect.labels.iter().zip(&cells).enumerate() {
                     let cell = self.dialect.tidy(bytes, cell);
                     if column >= syntax.least_cells && cell.len() == 0 {
                         continue;
                     }
                     out.push(if column == 0 { b'{' } else { b',' });
-                    write_json_text(name, out);
-                    out.push(b':');
+                    out.extend_from_slice(label);
                     let length = out.len();
                     self.cell(row, column, cell, out);
                     if out.len() == length {
@@ -75,4 +73,12 @@ impl<'a> JsonWriter<'a> {
             _ => write_json_text(&cell.text(self.chunk).unwrap_or_default(), out),
         }
     }
+}
+
+/// `name` as the start of a JSON member.
+pub fn label(name: &str) -> Vec<u8> {
+    let mut label = Vec::new();
+    write_json_text(name, &mut label);
+    label.push(b':');
+    label
 }

@@ -56,7 +56,7 @@ impl JsonDecoder {
     /// Locates the cells of one event a line.
     fn read_lines(&self, bytes: &[u8], tree: &mut Tree<'_>, mut spans: Vec<Span>, work: &mut Workspace) -> Decoded {
         let Workspace { table, pending, layouts, members, .. } = work;
-        table.reset(spans.len(), self.names.len() + 1);
+        table.reset(spans.len(), self.names.len());
         let mut lines = Lines { bytes: tree.chunk.as_bytes(), spans: &spans, table };
         let mut unread = Vec::new();
         let roomy = spans.partition_point(|span| span.end as usize + MARGIN <= bytes.len());
@@ -75,16 +75,15 @@ impl JsonDecoder {
         let (mut refused, mut eventless) = (Vec::new(), Vec::new());
         for row in unread.into_iter().chain(roomy..spans.len()) {
             match parse(bytes, tree, spans[row]) {
-                Ok(true) => {
-                    table.row(row).iter_mut().zip(&self.names).for_each(|(cell, name)| *cell = tree.cell(ROOT, name));
-                }
+                Ok(true) => table.set_row(row, self.names.iter().map(|name| tree.cell(ROOT, name))),
                 outcome => {
                     refused.extend(outcome.err().map(|reason| (spans[row], reason)));
                     eventless.push(row);
                 }
             }
         }
-        remove_rows(&eventless, &mut spans, table);
+        remove_rows(&eventless, &mut spans);
+        table.slots.iter_mut().for_each(|cells| remove_rows(&eventless, cells));
 
         let whole = self.request.whole.then(|| {
             let mut whole = TextColumn::default();
@@ -133,8 +132,8 @@ impl Decoder for JsonDecoder {
             };
             let write_json = |cell: Cell, out: &mut Vec<u8>| write_standard(cell.source(chunk).as_bytes(), out);
             for (wanted, &slot) in self.request.fields.iter().zip(&self.slots) {
-                let cells = work.table.column(slot);
-                decoded.present.push(cells.clone().any(|cell| cell.form != Form::Absent));
+                let cells = &work.table.slots[slot];
+                decoded.present.push(cells.iter().any(|cell| cell.form != Form::Absent));
                 let converter = Converter::new(chunk, &wanted.field, Notation::Plain);
                 decoded.columns.push(converter.convert(wanted.kind, cells, &self.request.time, write_json));
             }
@@ -155,16 +154,12 @@ impl Decoder for JsonDecoder {
 }
 
 /// The lines of `bytes` that are not empty.
+#[inline(never)]
 fn filled_lines(bytes: &[u8], line_ends: &mut Positions) -> Vec<Span> {
     let (ends, mut start) = (line_ends.find::<1>(bytes, b'\n'), 0);
-    let (mut spans, mut count) = (vec![Span::default(); ends.len()], 0);
-    for &end in ends {
-        let span = line(bytes, start, end);
-        spans[count] = span;
-        count += usize::from(span.start < span.end);
-        start = end + 1;
-    }
-    spans.truncate(count);
+    let mut spans: Vec<Span> =
+        ends.iter().map(|&end| line(bytes, std::mem::replace(&mut start, end + 1), end)).collect();
+    spans.retain(|span| span.start < span.end);
     spans
 }
 
@@ -176,16 +171,9 @@ fn parse(bytes: &[u8], tree: &mut Tree<'_>, span: Span) -> Result<bool, String> 
 }
 
 /// Removes `rows`, which are in order.
-fn remove_rows(rows: &[usize], spans: &mut Vec<Span>, table: &mut Table) {
-    let Some(&first) = rows.first() else { return };
-    let (mut removed, mut kept) = (rows.iter().copied().peekable(), first);
-    for row in first..spans.len() {
-        if removed.next_if_eq(&row).is_none() {
-            spans[kept] = spans[row];
-            table.copy_row(row, kept);
-            kept += 1;
-        }
+fn remove_rows<T>(rows: &[usize], values: &mut Vec<T>) {
+    if !rows.is_empty() {
+        let (mut removed, mut indices) = (rows.iter().copied().peekable(), 0..);
+        values.retain(|_| indices.next().is_some_and(|row| removed.next_if_eq(&row).is_none()));
     }
-    spans.truncate(kept);
-    table.truncate(kept);
 }

@@ -9,10 +9,10 @@ use deciban_core::limits::NESTING;
 use wide::u8x16;
 
 use super::tree::{Name, ROOT, Tree};
-use super::value::{LOOKAHEAD, any_value, closing_quote, number_length};
-use crate::decode::cell::{Cell, Form, Table};
+use super::value::{LOOKAHEAD, any_value, plain_string, short_number};
+use crate::decode::cell::{Cell, Table};
 use crate::decode::chunk::range;
-use crate::decode::scan::{load, window};
+use crate::decode::scan::{first_lanes, load, window};
 
 /// How many bytes must follow a line in its chunk for the quick methods to read it.
 pub const MARGIN: usize = 16 + LOOKAHEAD;
@@ -27,7 +27,7 @@ const LINES_PER_LESSON: usize = 8192;
 const FREE_LESSONS: usize = 16;
 
 /// How far one line has been read.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Cursor {
     pub at: u32,
     pub row: u32,
@@ -46,7 +46,7 @@ pub struct Lines<'a> {
 impl Lines<'_> {
     /// Forgets what was found in `row`, and gives a cursor at its start.
     pub fn rewind(&mut self, row: u32) -> Cursor {
-        self.table.row(row as usize).fill(Cell::default());
+        self.table.set_row(row as usize, std::iter::repeat(Cell::default()));
         Cursor { at: self.spans[row as usize].start, row }
     }
 }
@@ -198,60 +198,58 @@ impl Layout {
 
 impl Step {
     /// Moves each cursor past this step, and says whether none was lost.
-    fn run(&self, lines: &mut Lines<'_>, cursors: &mut [Cursor]) -> bool {
+    fn run(&self, lines: &mut Lines<'_>, mut cursors: &mut [Cursor]) -> bool {
         let bytes = lines.bytes;
-        match self.expected {
-            Expected::Nothing => self.each::<false>(lines, cursors, |_, start| Some((Cell::default(), start))),
-            Expected::Number => self.each_value(lines, cursors, |value, start| {
-                let end = start + number_length::<16>(value)?;
-                Some((Cell::new(start, end, Form::Bare), end))
-            }),
-            Expected::String => self.each_value(lines, cursors, |value, start| {
-                let end = if value[0] == b'"' { closing_quote(bytes, start + 1)? } else { return None };
-                Some((Cell::new(start + 1, end, Form::Quoted), end + 1))
-            }),
-            Expected::Other => self.each_value(lines, cursors, |_, _| None),
-        }
-    }
-
-    fn each_value(&self, lines: &mut Lines<'_>, cursors: &mut [Cursor], quick: impl Quick) -> bool {
-        if self.slot.is_some() {
-            self.each::<true>(lines, cursors, quick)
-        } else {
-            self.each::<false>(lines, cursors, quick)
-        }
-    }
-
-    #[inline(never)]
-    fn each<const IS_WANTED: bool>(&self, lines: &mut Lines<'_>, cursors: &mut [Cursor], quick: impl Quick) -> bool {
-        let (bytes, spans, literal) = (lines.bytes, lines.spans, self.literal);
-        let length = usize::from(self.length).min(16);
-        let significant = (1 << length) - 1;
-        let (cells, stride) = lines.table.strided(self.slot.unwrap_or(0));
+        let mut cells = self.slot.map(|slot| &mut lines.table.slots[slot][..]);
         let mut all_fit = true;
-        for cursor in cursors {
-            let (start, row) = (cursor.at as usize + length, cursor.row as usize);
-            if let Some(next) = window::<MARGIN>(bytes, cursor.at as usize)
-                && !load(next).simd_eq(literal).to_bitmask() & significant == 0
-                && let Some(value) = window(next, length)
-                && let Some((cell, end)) = match quick(value, start) {
-                    None => any_value(bytes, start, spans[row].end as usize, self.depth),
-                    found => found,
+        loop {
+            let done = match self.expected {
+                Expected::Nothing => self.quickly(bytes, cursors, None, |_, start| Some((Cell::default(), start))),
+                Expected::Number => self.quickly(bytes, cursors, cells.as_deref_mut(), short_number),
+                Expected::String => {
+                    self.quickly(bytes, cursors, cells.as_deref_mut(), |value, start| plain_string(bytes, value, start))
                 }
-            {
-                if IS_WANTED {
-                    cells[row * stride] = cell;
+                Expected::Other => 0,
+            };
+            let Some((cursor, rest)) = cursors[done..].split_first_mut() else { return all_fit };
+            let (row, start) = (cursor.row as usize, cursor.at as usize + usize::from(self.length));
+            let has_value = !matches!(self.expected, Expected::Nothing) && self.after_literal(bytes, cursor).is_some();
+            match has_value.then(|| any_value(bytes, start, lines.spans[row].end as usize, self.depth)).flatten() {
+                Some((cell, end)) => {
+                    cells.iter_mut().for_each(|cells| cells[row] = cell);
+                    cursor.at = end as u32;
                 }
-                cursor.at = end as u32;
-            } else {
-                (cursor.at, all_fit) = (LOST, false);
+                None => (cursor.at, all_fit) = (LOST, false),
             }
+            cursors = rest;
         }
-        all_fit
+    }
+
+    /// Moves cursors for as long as `read` accepts their values, and gives their number.
+    #[inline(never)]
+    fn quickly(
+        &self,
+        bytes: &[u8],
+        cursors: &mut [Cursor],
+        mut cells: Option<&mut [Cell]>,
+        read: impl Fn(&[u8; LOOKAHEAD], usize) -> Option<(Cell, usize)>,
+    ) -> usize {
+        let mut advance = |cursor: &mut Cursor| {
+            let start = cursor.at as usize + usize::from(self.length);
+            let (cell, end) = read(self.after_literal(bytes, cursor)?, start)?;
+            if let Some(cells) = &mut cells {
+                *cells.get_mut(cursor.row as usize)? = cell;
+            }
+            cursor.at = end as u32;
+            Some(())
+        };
+        cursors.iter_mut().position(|cursor| advance(cursor).is_none()).unwrap_or(cursors.len())
+    }
+
+    /// The bytes after the literal, if `cursor` is at it.
+    #[inline(always)]
+    fn after_literal<'a>(&self, bytes: &'a [u8], cursor: &Cursor) -> Option<&'a [u8; LOOKAHEAD]> {
+        let (next, length) = (window::<MARGIN>(bytes, cursor.at as usize)?, usize::from(self.length).min(16));
+        if (load(next) & first_lanes(length)).simd_eq(self.literal).all() { window(next, length) } else { None }
     }
 }
-
-/// Gives the cell and the end of a value of the expected sort, from its first bytes and its start.
-trait Quick: Fn(&[u8; LOOKAHEAD], usize) -> Option<(Cell, usize)> {}
-
-impl<F: Fn(&[u8; LOOKAHEAD], usize) -> Option<(Cell, usize)>> Quick for F {}

@@ -34,9 +34,8 @@ pub fn unpack(
     }
 
     for element in tree.children(array) {
-        for ((cell, name), shared) in table.push_row().iter_mut().zip(names).zip(&shared_cells) {
-            *cell = Some(tree.cell(element, name)).filter(|own| own.form != Form::Absent).unwrap_or(*shared);
-        }
+        let cells = names.iter().map(|name| tree.cell(element, name)).zip(&shared_cells);
+        table.push_row(cells.map(|(own, &shared)| if own.form == Form::Absent { shared } else { own }));
     }
     if let Some(whole) = whole {
         tree.children(array).for_each(|element| whole.push(|out| write_event(tree, element, &shared_members, out)));

@@ -1,5 +1,7 @@
 //! Single JSON values: finding where one ends, and passing one on.
 
+use std::num::NonZero;
+
 use deciban_core::limits::NESTING;
 use jiter::{Jiter, Peek};
 
@@ -22,53 +24,65 @@ pub fn cell_of(bytes: &[u8], start: usize, end: usize) -> Cell {
 
 /// The length of the number that `bytes` start with, if it has no exponent and fits `LANES` after any minus.
 #[inline(always)]
-pub fn number_length<const LANES: usize>(bytes: &[u8; LOOKAHEAD]) -> Option<usize> {
+fn number_length<const LANES: usize>(bytes: &[u8; LOOKAHEAD]) -> Option<usize> {
     let sign = usize::from(bytes[0] == b'-');
     let digits = &bytes[sign..];
-    let mut others = u64::from(non_digits(load(digits))) | 0b11 << LANES;
+    let mut others = u64::from(non_digits(load(digits)));
     if LANES > 16 {
         others |= u64::from(non_digits(load(&digits[16..]))) << 16;
     }
-    let whole = others.trailing_zeros() as usize;
-    if whole == 0 || (digits[0] == b'0') & (whole > 1) {
+    if others & 1 != 0 || (digits[0] == b'0' && others & 2 == 0) {
         return None;
     }
-    let mut length = whole;
-    if *digits.get(whole)? == b'.' {
-        length = (others & (others - 1)).trailing_zeros() as usize;
-        if length == whole + 1 {
+    let mut length = NonZero::new(others)?.trailing_zeros() as usize;
+    if digits[length] == b'.' {
+        let point = length;
+        length = NonZero::new(others & (others - 1))?.trailing_zeros() as usize;
+        if length == point + 1 {
             return None;
         }
     }
-    (length < LANES && digits[length] | 0x20 != b'e').then_some(sign + length)
+    (digits[length] | 0x20 != b'e').then_some(sign + length)
+}
+
+/// The cell and the end of `value`, which is at `start`, if it is a short number with no exponent.
+#[inline(always)]
+pub fn short_number(value: &[u8; LOOKAHEAD], start: usize) -> Option<(Cell, usize)> {
+    let end = start + number_length::<16>(value)?;
+    Some((Cell::new(start, end, Form::Bare), end))
+}
+
+/// The cell and the end of `value`, which is at `start` in `bytes`, if it is a string with no escapes.
+#[inline(always)]
+pub fn plain_string(bytes: &[u8], value: &[u8; LOOKAHEAD], start: usize) -> Option<(Cell, usize)> {
+    let end = match NonZero::new(string_stops(&value[1..])) {
+        _ if value[0] != b'"' => return None,
+        Some(stops) => Some(1 + stops.trailing_zeros() as usize).filter(|&at| value[at] == b'"')? + start,
+        None => closing_quote(bytes, start + 17)?,
+    };
+    Some((Cell::new(start + 1, end, Form::Quoted), end + 1))
 }
 
 /// A bit for each of sixteen bytes that cannot stand for itself in a string.
 #[inline(always)]
-pub fn string_stops(bytes: &[u8]) -> u32 {
+fn string_stops(bytes: &[u8]) -> u32 {
     let lanes = load(bytes);
     let controls = lanes.simd_eq(lanes.min(0x1F.into()));
     (equal(lanes, b'"') | equal(lanes, b'\\') | controls).to_bitmask()
 }
 
-/// Where the closing quote is of the string whose text starts at `at`, if it has no escapes.
-#[inline(always)]
-pub fn closing_quote(bytes: &[u8], mut at: usize) -> Option<usize> {
-    loop {
-        let next = window::<16>(bytes, at)?;
-        let stops = string_stops(next);
-        if stops != 0 {
-            let length = stops.trailing_zeros() as usize % 16;
-            return (next[length] == b'"').then_some(at + length);
-        }
-        at += 16;
-    }
+/// Where the closing quote is of the string whose text goes on at `at`, if it has no escapes.
+#[inline(never)]
+pub fn closing_quote(bytes: &[u8], at: usize) -> Option<usize> {
+    let mut blocks = bytes.get(at..)?.as_chunks::<16>().0.iter().zip((at..).step_by(16));
+    let stop =
+        blocks.find_map(|(block, at)| Some(at + NonZero::new(string_stops(block))?.trailing_zeros() as usize))?;
+    (bytes[stop] == b'"').then_some(stop)
 }
 
 /// The cell and the end of the value at `start`, whatever it is, if it ends with `line`.
 ///
 /// `depth` objects and arrays are open around it; at the limit, it must be neither.
-#[cold]
 #[inline(never)]
 pub fn any_value(bytes: &[u8], start: usize, line_end: usize, depth: usize) -> Option<(Cell, usize)> {
     let line = bytes.get(start..line_end)?;
