@@ -57,7 +57,7 @@ pub fn short_decimal(chunk: &[u8], cell: Cell, mark: u8) -> Option<f64> {
         let fraction = last_lanes(15 - place);
         value_of(lanes & fraction | load(bytes) & !fraction, length - 1) as f64 / POWERS_OF_TEN[15 - place]
     };
-    Some(size * [1.0, -1.0][usize::from(is_negative)])
+    Some(f64::from_bits(size.to_bits() | u64::from(is_negative) << 63))
 }
 
 /// How a stream writes its numbers.

@@ -1,7 +1,6 @@
 //! From a chunk of rows to columns.
 
 use std::borrow::Cow;
-use std::ops::Range;
 use std::sync::Arc;
 
 use deciban_core::batch::{Column, Kind, Span};
@@ -46,36 +45,36 @@ impl Dialect {
             || self.header.as_deref() == Some(line.strip_prefix(BOM.as_bytes()).unwrap_or(line))
     }
 
-    /// Adds the rows that `unquoted` starts with, up to the first that is not simply as wide as the header.
+    /// Adds the rows from `start` on that are plain: as wide as the header, with quotes only around simple cells.
     #[inline(never)]
-    fn add_plain_rows(
-        &self,
-        bytes: &[u8],
-        unquoted: Range<u32>,
-        line_ends: &[u32],
-        mut delimiters: &[u32],
-        spans: &mut Vec<Span>,
-    ) {
-        let (gaps, mut start) = (self.gaps(), unquoted.start);
+    fn add_plain_rows(&self, bytes: &[u8], mut start: u32, marks: &mut Marks<'_>, spans: &mut Vec<Span>) -> u32 {
+        let (gaps, first_row) = (self.gaps(), spans.len());
+        let Marks { line_ends, mut delimiters, mut quotes } = *marks;
         let header_start = self.header.as_ref().and_then(|header| header.first()).copied().unwrap_or(b' ');
         let filler_starts = [self.syntax.delimiter, header_start, BOM.as_bytes()[0], b' ', b'\t', b'\r', b'\n'];
         let filler_starts = u8x16::from_array(std::array::from_fn(|lane| filler_starts[lane % filler_starts.len()]));
         for &end in line_ends {
             let span = line(bytes, start, end);
-            let (Some(&following), Some(&first)) = (delimiters.get(gaps), bytes.get(start as usize)) else { return };
+            let (Some(&following), Some(&first)) = (delimiters.get(gaps), bytes.get(start as usize)) else { break };
             let is_as_wide = following >= end && (gaps == 0 || delimiters[gaps - 1] < end);
-            if !is_as_wide || end >= unquoted.end || span.end - start > RECORD_BYTES as u32 {
-                return;
+            if !is_as_wide || span.end - start > RECORD_BYTES as u32 {
+                break;
             }
             if equal(filler_starts, first).any() && self.is_filler(&bytes[range(span)]) {
-                return;
+                break;
+            }
+            if quotes.first().is_some_and(|&quote| quote < end) {
+                let Some(later) = pass_simple_quotes(span, &delimiters[..gaps], quotes) else { break };
+                quotes = later;
             }
             spans.push(span);
             (start, delimiters) = (end + 1, &delimiters[gaps..]);
         }
+        *marks = Marks { line_ends: &line_ends[spans.len() - first_row..], delimiters, quotes };
+        start
     }
 
-    /// Adds the cell in `column` of each of the plain `rows`.
+    /// Adds the cell in `column` of each of the plain `rows`, with any quotes.
     #[inline(never)]
     fn add_plain_cells(
         &self,
@@ -96,6 +95,13 @@ impl Dialect {
         }
     }
 
+    /// Takes the quotes off the plain `cells` that have them.
+    fn unquote(&self, bytes: &[u8], cells: &mut [Cell]) {
+        for cell in cells.iter_mut().filter(|cell| cell.form == Form::Bare && bytes[cell.start as usize] == b'"') {
+            *cell = self.tidy(bytes, Cell { start: cell.start + 1, end: cell.end - 1, ..*cell });
+        }
+    }
+
     /// `cell` without any padding, and null if it is empty.
     #[inline(always)]
     pub fn tidy(&self, bytes: &[u8], mut cell: Cell) -> Cell {
@@ -111,6 +117,28 @@ impl Dialect {
     }
 }
 
+/// The places of the bytes that matter, in what is left of a chunk. Each list ends with the chunk's length.
+#[derive(Clone, Copy)]
+struct Marks<'a> {
+    line_ends: &'a [u32],
+    delimiters: &'a [u32],
+    quotes: &'a [u32],
+}
+
+/// The `quotes` after `row`, if those within it come in pairs that are each the first and last byte of a cell.
+fn pass_simple_quotes<'a>(row: Span, delimiters: &[u32], mut quotes: &'a [u32]) -> Option<&'a [u32]> {
+    let mut start = row.start;
+    for &end in delimiters.iter().chain([&row.end]) {
+        if let [opening, closing, later @ ..] = quotes
+            && (*opening, *closing + 1) == (start, end)
+        {
+            quotes = later;
+        }
+        start = end + 1;
+    }
+    (*quotes.first()? >= row.end).then_some(quotes)
+}
+
 /// Decodes one stream.
 #[derive(Clone)]
 pub struct CsvDecoder {
@@ -123,6 +151,7 @@ pub struct CsvDecoder {
 pub struct Workspace {
     line_ends: Positions,
     delimiters: Positions,
+    quotes: Positions,
     cells: Vec<Cell>,
     table: Table,
 }
@@ -130,36 +159,37 @@ pub struct Workspace {
 impl CsvDecoder {
     /// Finds the rows, and puts each wanted field's cell in the slot of its index.
     fn locate(&self, bytes: &[u8], is_utf8: bool, work: &mut Workspace) -> Decoded {
-        let Workspace { line_ends, delimiters, cells, table } = work;
+        let Workspace { line_ends, delimiters, quotes, cells, table } = work;
         let dialect = &*self.dialect;
-        let mut line_ends = line_ends.find::<2>(bytes, b'\n');
-        let mut delimiters = delimiters.find::<8>(bytes, dialect.syntax.delimiter);
-        let next_quote = |at: usize| memchr(b'"', &bytes[at..]).map_or(u32::MAX, |length| (at + length) as u32);
+        let no_quotes = [bytes.len() as u32];
+        let mut marks = Marks {
+            line_ends: line_ends.find::<2>(bytes, b'\n'),
+            delimiters: delimiters.find::<8>(bytes, dialect.syntax.delimiter),
+            quotes: if memchr(b'"', bytes).is_some() { quotes.find::<8>(bytes, b'"') } else { &no_quotes },
+        };
 
         table.reset(0, dialect.columns.len());
-        let mut decoded = Decoded { spans: Vec::with_capacity(line_ends.len()), ..Decoded::default() };
-        let (mut start, mut plain_until) = (0, if is_utf8 { next_quote(0) } else { 0 });
-        while (start as usize) < bytes.len() {
-            let first = decoded.spans.len();
-            dialect.add_plain_rows(bytes, start..plain_until, line_ends, delimiters, &mut decoded.spans);
-            let rows = &decoded.spans[first..];
-            if let Some(last) = rows.len().checked_sub(1) {
+        let mut decoded = Decoded { spans: Vec::with_capacity(marks.line_ends.len()), ..Decoded::default() };
+        let mut start = 0;
+        loop {
+            if is_utf8 {
+                let (first_row, Marks { delimiters, quotes, .. }) = (decoded.spans.len(), marks);
+                start = dialect.add_plain_rows(bytes, start, &mut marks, &mut decoded.spans);
                 for (cells, &column) in table.slots.iter_mut().zip(&dialect.columns) {
-                    dialect.add_plain_cells(bytes, rows, delimiters, column, cells);
-                }
-                start = line_ends[last] + 1;
-                (line_ends, delimiters) = (&line_ends[rows.len()..], &delimiters[rows.len() * dialect.gaps()..]);
-            } else {
-                start = self.locate_carefully(bytes, start as usize, cells, table, &mut decoded) as u32;
-                for places in [&mut line_ends, &mut delimiters] {
-                    *places = &places[places.iter().take_while(|&&at| at < start).count()..];
-                }
-                if is_utf8 && plain_until < start {
-                    plain_until = next_quote(start as usize);
+                    dialect.add_plain_cells(bytes, &decoded.spans[first_row..], delimiters, column, cells);
+                    if marks.quotes.len() < quotes.len() {
+                        dialect.unquote(bytes, &mut cells[first_row..]);
+                    }
                 }
             }
+            if start as usize >= bytes.len() {
+                return decoded;
+            }
+            start = self.locate_carefully(bytes, start as usize, cells, table, &mut decoded) as u32;
+            for places in [&mut marks.line_ends, &mut marks.delimiters, &mut marks.quotes] {
+                *places = &places[places.iter().take_while(|&&at| at < start).count()..];
+            }
         }
-        decoded
     }
 
     /// Adds, refuses or skips the record at `start`, and gives the start of the next.

@@ -4,6 +4,7 @@ use std::num::NonZero;
 
 use deciban_core::limits::NESTING;
 use jiter::{Jiter, Peek};
+use wide::u8x16;
 
 use crate::decode::cell::{Cell, Form};
 use crate::decode::scan::{equal, load, non_digits, window};
@@ -27,21 +28,16 @@ pub fn cell_of(bytes: &[u8], start: usize, end: usize) -> Cell {
 fn number_length<const LANES: usize>(bytes: &[u8; LOOKAHEAD]) -> Option<usize> {
     let sign = usize::from(bytes[0] == b'-');
     let digits = &bytes[sign..];
-    let mut others = u64::from(non_digits(load(digits)));
-    if LANES > 16 {
-        others |= u64::from(non_digits(load(&digits[16..]))) << 16;
-    }
-    if others & 1 != 0 || (digits[0] == b'0' && others & 2 == 0) {
+    let bits =
+        |test: fn(u8x16) -> u32| test(load(digits)) | if LANES > 16 { test(load(&digits[16..])) << 16 } else { 0 };
+    let others = bits(non_digits);
+    // The first byte that is no digit, if it is a point. The number ends at the next.
+    let point = others & others.wrapping_neg() & bits(|lanes| equal(lanes, b'.').to_bitmask());
+    let leading_zero = u32::from(digits[0] == b'0') << 1;
+    if others & (1 | point << 1) | !others & leading_zero != 0 {
         return None;
     }
-    let mut length = NonZero::new(others)?.trailing_zeros() as usize;
-    if digits[length] == b'.' {
-        let point = length;
-        length = NonZero::new(others & (others - 1))?.trailing_zeros() as usize;
-        if length == point + 1 {
-            return None;
-        }
-    }
+    let length = NonZero::new(others ^ point)?.trailing_zeros() as usize;
     (digits[length] | 0x20 != b'e').then_some(sign + length)
 }
 
