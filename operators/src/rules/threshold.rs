@@ -21,7 +21,7 @@ pub struct ThresholdConfig {
     /// a hovering value from raising alert after alert. An alert never resolves while `when` holds.
     pub resolve_when: Option<String>,
     /// How long `when` must hold before the alert is raised; by default, no time. The alert comes even
-    /// if no further event does.
+    /// if no further event does. After an edit, the time already held still counts.
     #[serde(rename = "for")]
     pub hold: Option<Duration>,
 }
@@ -38,9 +38,9 @@ pub struct Threshold {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Alert {
     Quiet,
-    /// `when` must hold for `left` more nanoseconds after the latest reading; the timer is set to `due`.
+    /// `when` had held for `held` nanoseconds at the latest reading; the timer is set to `due`.
     Pending {
-        left: i64,
+        held: i64,
         due: Time,
     },
     Firing,
@@ -49,6 +49,7 @@ pub enum Alert {
 impl Operator for Threshold {
     const ABOUT: About =
         About { name: "threshold", example: "when = \"temperature > 80\"\nresolve_when = \"temperature < 75\"" };
+    const DECISION_SETTINGS: &'static [&'static str] = &["when", "resolve_when", "for"];
     type Config = ThresholdConfig;
     type Reading = [f64];
     type State = Alert;
@@ -84,14 +85,12 @@ impl Operator for Threshold {
         let when = reading.first().and_then(truth);
         let resolves = reading.get(1).map_or(when == Some(false), |x| truth(x) == Some(true));
         match (*alert, when) {
-            (Alert::Quiet, Some(true)) => self.wait(self.hold.0, Time::NONE, alert, cx),
+            (Alert::Quiet, Some(true)) => self.wait(0, Time::NONE, alert, cx),
             (Alert::Pending { .. }, Some(false)) => {
                 *alert = Alert::Quiet;
                 cx.cancel_wake();
             }
-            (Alert::Pending { left, due }, _) => {
-                self.wait(left.saturating_sub(cx.elapsed().unwrap_or_default().0), due, alert, cx);
-            }
+            (Alert::Pending { held, due }, _) => self.wait(held_now(held, cx), due, alert, cx),
             (Alert::Firing, Some(false) | None) if resolves => {
                 *alert = Alert::Quiet;
                 cx.decide("resolved", Status::Resolved, self.resolved.clone());
@@ -102,33 +101,47 @@ impl Operator for Threshold {
     }
 
     fn wake(&self, alert: &mut Alert, cx: &mut Cx) {
-        if matches!(alert, Alert::Pending { .. }) {
-            self.fire(alert, cx);
+        let Alert::Pending { held, due } = alert else { return };
+        match self.due(held_now(*held, cx), cx) {
+            // `for` has grown since the timer was set.
+            Some(later) => {
+                *due = later;
+                cx.wake_at(later);
+            }
+            None => self.fire(alert, cx),
         }
     }
 }
 
 impl Threshold {
-    /// Fires in `left` nanoseconds, or now if there are none. `timer` is when the key's timer is due.
-    fn wait(&self, left: i64, timer: Time, alert: &mut Alert, cx: &mut Cx) {
-        if left <= 0 {
+    /// When to fire, if a condition that has held for `held` nanoseconds must hold for longer.
+    fn due(&self, held: i64, cx: &Cx) -> Option<Time> {
+        (held < self.hold.0).then(|| cx.time().map_or(Time::NONE, |now| now.after(Duration(self.hold.0 - held))))
+    }
+
+    /// Fires if `held` nanoseconds are enough, and else waits. `timer` is when the key's timer is due.
+    fn wait(&self, held: i64, timer: Time, alert: &mut Alert, cx: &mut Cx) {
+        let Some(due) = self.due(held, cx) else {
             if timer != Time::NONE {
                 cx.cancel_wake();
             }
             return self.fire(alert, cx);
-        }
-        let due = cx.time().map_or(Time::NONE, |now| now.after(Duration(left)));
-        // Once set, the timer moves only if the key's time is rebased.
+        };
+        // Once set, the timer moves only if the key's time is rebased or `for` is edited.
         if due != timer {
             cx.wake_at(due);
         }
-        *alert = Alert::Pending { left, due };
+        *alert = Alert::Pending { held, due };
     }
 
     fn fire(&self, alert: &mut Alert, cx: &mut Cx) {
         *alert = Alert::Firing;
         cx.decide("breached", Status::Firing, self.breached.clone());
     }
+}
+
+fn held_now(at_last_reading: i64, cx: &Cx) -> i64 {
+    at_last_reading.saturating_add(cx.elapsed().unwrap_or_default().0)
 }
 
 /// A condition as a message shows it, on one line.

@@ -102,6 +102,7 @@ impl Operator for BayesTest {
                   hypotheses.worn = { prior = 0.1, likelihood.knocks = { dist = \"poisson\", rate = 3 } }\n\
                   decide_at = 0.999",
     };
+    const DECISION_SETTINGS: &'static [&'static str] = &["decide_at", "after_decision"];
     type Config = BayesTestConfig;
     type Reading = [f64];
     type State = Beliefs;

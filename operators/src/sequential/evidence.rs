@@ -70,6 +70,7 @@ impl Operator for Evidence {
         example: "value = \"login\"\nweights = { ok = -1, wrong_password = 4, unknown_user = 7 }\n\
                   start = -20\nupper = 20\nlower = -40",
     };
+    const DECISION_SETTINGS: &'static [&'static str] = &["upper", "lower", "after_decision"];
     type Config = EvidenceConfig;
     type Reading = f64;
     type State = Tally;
@@ -141,6 +142,8 @@ impl Evidence {
         match (lower, upper, floor) {
             _ if tally.progress.ended() => 0.0,
             _ if half_life.is_some() => f64::NAN,
+            // An edit has moved a limit past the total.
+            _ if lower.is_some_and(|lower| here <= lower) || upper.is_some_and(|upper| here >= upper) => 1.0,
             (Some(lower), Some(upper), _) => walk.steps_between(here - lower, upper - here),
             (None, Some(upper), Some(floor)) => walk.steps_over_floor(here - floor, upper - here),
             (Some(limit), None, _) | (None, Some(limit), None) => walk.steps_to(limit - here),

@@ -94,6 +94,7 @@ impl Operator for Sprt {
         example: "value = \"failed\"\nh0 = { dist = \"bernoulli\", p = 0.01 }\n\
                   h1 = { dist = \"bernoulli\", p = 0.05 }\nalpha = 0.01\nbeta = 0.05",
     };
+    const DECISION_SETTINGS: &'static [&'static str] = &["alpha", "beta", "bounds", "max_count", "after_decision"];
     type Config = SprtConfig;
     type Reading = f64;
     type State = SprtState;

@@ -12,6 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::summary::variance;
 use super::{Fading, Span, Statistics, Summary, Window};
 
+const FOREIGN_STATE: &str = "the key's state was made under another `window` or `half_life`";
+
 /// The count, mean, spread, range and shape of a field: of all its readings, of the latest, or with
 /// old ones fading. A reading beyond ±1e70 is rejected.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
@@ -130,7 +132,7 @@ impl Operator for Moments {
             (Memory::All(all), None, _) => all.add(x),
             (Memory::Window(window), Some(span), false) => window.add(x, cx.elapsed().unwrap_or_default(), span),
             (Memory::Fading(fading), Some(half_life), true) => fading.add(x, half_life.decay(cx)),
-            _ => return Err(Reject("the key's state was made under another `window` or `half_life`".into())),
+            _ => return Err(Reject(FOREIGN_STATE.into())),
         }
         Ok(deviation)
     }
@@ -146,12 +148,38 @@ pub struct CumulativeMoments {
     log_scale: bool,
 }
 
+/// What [`CumulativeMoments`] remembers of a key. It is stored as the [`Memory`] that it stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(into = "Memory", try_from = "Memory")]
+pub struct Cumulative(Summary);
+
+impl From<Cumulative> for Memory {
+    fn from(Cumulative(all): Cumulative) -> Self {
+        Self::All(all)
+    }
+}
+
+impl TryFrom<Memory> for Cumulative {
+    type Error = &'static str;
+
+    fn try_from(memory: Memory) -> Result<Self, Self::Error> {
+        if let Memory::All(all) = memory { Ok(Self(all)) } else { Err(FOREIGN_STATE) }
+    }
+}
+
+impl Statistics for Cumulative {
+    #[inline]
+    fn summary(&self) -> &Summary {
+        &self.0
+    }
+}
+
 impl Operator for CumulativeMoments {
     const ABOUT: About = About { example: "value = \"latency\"", ..Moments::ABOUT };
     const MAIN_PORT: Port = Moments::MAIN_PORT;
     type Config = MomentsConfig;
     type Reading = f64;
-    type State = Summary;
+    type State = Cumulative;
     type Score = Deviation;
 
     fn build(config: MomentsConfig, spec: &mut Spec<Self>) -> Result<Self, Problems> {
@@ -160,12 +188,12 @@ impl Operator for CumulativeMoments {
         Ok(Self { log_scale: config.log_scale })
     }
 
-    fn start(&self) -> Summary {
-        Summary::default()
+    fn start(&self) -> Cumulative {
+        Cumulative::default()
     }
 
     #[inline]
-    fn update(&self, summary: &mut Summary, reading: &f64, _: &mut Cx) -> Result<Deviation, Reject> {
+    fn update(&self, Cumulative(summary): &mut Cumulative, reading: &f64, _: &mut Cx) -> Result<Deviation, Reject> {
         let x = on_scale(*reading, self.log_scale)?;
         let deviation = Deviation::of(x, summary);
         summary.add(x);

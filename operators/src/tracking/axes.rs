@@ -4,12 +4,13 @@ use std::marker::PhantomData;
 
 use deciban_core::operator::Reject;
 use deciban_core::problem::Problems;
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use super::any::AnyBelief;
 use super::check;
 use super::config::{Config, ModelName};
-use super::model::{Model, Normal, Quantity, Residual, Score, overflow};
+use super::model::{Model, Normal, Quantity, Residual, Score, foreign_state, overflow};
 
 /// The variances that govern one axis.
 #[derive(Clone, Copy)]
@@ -29,6 +30,12 @@ pub trait Axis: Copy + PartialEq + Send + Sync + 'static {
 
     /// Knows nothing, however long it waits.
     const UNSEEN: Self;
+
+    /// A row of these, as the general filter holds it.
+    fn into_general(axes: Vec<Self>) -> AnyBelief;
+
+    /// The row in `belief`, if it is of this model.
+    fn from_general(belief: AnyBelief) -> Option<Vec<Self>>;
 
     /// Whether it has had enough readings to predict the next.
     fn is_ready(&self) -> bool;
@@ -131,12 +138,26 @@ pub struct FixedAxes<A, const N: usize> {
     axis: PhantomData<A>,
 }
 
-impl<A: Axis, const N: usize> Model for FixedAxes<A, N>
-where
-    [A; N]: Serialize + DeserializeOwned,
-{
+/// The belief of [`FixedAxes`]. It is stored as the [`AnyBelief`] that it stands for.
+#[derive(Clone)]
+pub struct Row<A, const N: usize>([A; N]);
+
+impl<A: Axis, const N: usize> Serialize for Row<A, N> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        A::into_general(self.0.into()).serialize(serializer)
+    }
+}
+
+impl<'de, A: Axis, const N: usize> Deserialize<'de> for Row<A, N> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let axes = A::from_general(AnyBelief::deserialize(deserializer)?).and_then(|axes| axes.try_into().ok());
+        axes.map(Self).ok_or_else(|| D::Error::custom(foreign_state()))
+    }
+}
+
+impl<A: Axis, const N: usize> Model for FixedAxes<A, N> {
     type Reading = [f64; N];
-    type Belief = [A; N];
+    type Belief = Row<A, N>;
     type Residuals = [Residual; N];
 
     fn build(config: &Config, problems: &mut Problems) -> Option<Self> {
@@ -146,17 +167,23 @@ where
         Some(Self { noises: check::noises(config, problems)?.try_into().ok()?, axis: PhantomData })
     }
 
-    fn start(&self) -> [A; N] {
-        [A::UNSEEN; N]
+    fn start(&self) -> Row<A, N> {
+        Row([A::UNSEEN; N])
     }
 
-    fn step(&self, axes: &mut [A; N], gap: f64, reading: &[f64], gate: f64) -> Result<Score<[Residual; N]>, Reject> {
-        step(&self.noises, axes, gap, reading, gate)
+    fn step(&self, row: &mut Row<A, N>, gap: f64, reading: &[f64], gate: f64) -> Result<Score<[Residual; N]>, Reject> {
+        step(&self.noises, &mut row.0, gap, reading, gate)
     }
 
     /// Its arithmetic has no branches, so the axes can share vector instructions.
     #[inline(always)]
-    fn plain_step(&self, axes: &mut [A; N], gap: f64, reading: &[f64], limit: f64) -> Option<Score<[Residual; N]>> {
+    fn plain_step(
+        &self,
+        Row(axes): &mut Row<A, N>,
+        gap: f64,
+        reading: &[f64],
+        limit: f64,
+    ) -> Option<Score<[Residual; N]>> {
         let reading: &[f64; N] = reading.try_into().ok()?;
         if !axes.iter().all(A::is_ready) {
             return None;
@@ -174,16 +201,16 @@ where
         })
     }
 
-    fn restart(&self, _: &[A; N], reading: &[f64]) -> Option<[A; N]> {
-        Some(restart(&self.noises, self.start(), reading))
+    fn restart(&self, _: &Row<A, N>, reading: &[f64]) -> Option<Row<A, N>> {
+        Some(Row(restart(&self.noises, self.start().0, reading)))
     }
 
-    fn adopt(&self, track: &mut [A; N], candidate: [A; N]) {
+    fn adopt(&self, Row(track): &mut Row<A, N>, Row(candidate): Row<A, N>) {
         adopt(track, &candidate);
     }
 
     #[inline]
-    fn read(&self, axes: &[A; N], quantity: Quantity) -> Option<Normal> {
+    fn read(&self, Row(axes): &Row<A, N>, quantity: Quantity) -> Option<Normal> {
         read(axes, quantity)
     }
 }

@@ -9,6 +9,9 @@ pub type Matrix = Vec<Vec<f64>>;
 
 /// Follows the true value behind noisy readings with a Kalman filter, and flags readings that do not fit.
 ///
+/// The `velocity` model adds the estimates `velocity` and `velocity_sd`, in units per second. A `custom`
+/// model adds `state.NAME.estimate` and `state.NAME.sd` for each of its states.
+///
 /// Readings may come at uneven times. A row that lacks some values updates the track with the rest,
 /// and one that lacks them all only moves it on. A reading beyond ±1e100 is rejected.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]

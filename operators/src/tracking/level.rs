@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::any::AnyBelief;
 use super::axes::{Axis, Noise};
 use super::config::ModelName;
 use super::model::{Normal, Residual};
@@ -17,6 +18,14 @@ pub struct Level {
 impl Axis for Level {
     const MODEL: ModelName = ModelName::Level;
     const UNSEEN: Self = Self { mean: 0.0, variance: 0.0 };
+
+    fn into_general(axes: Vec<Self>) -> AnyBelief {
+        AnyBelief::Level(axes)
+    }
+
+    fn from_general(belief: AnyBelief) -> Option<Vec<Self>> {
+        if let AnyBelief::Level(axes) = belief { Some(axes) } else { None }
+    }
 
     #[inline]
     fn is_ready(&self) -> bool {

@@ -56,6 +56,7 @@ impl<M: Model> Operator for Tracker<M> {
                   process_per = \"1m\"\n",
     };
     const MAIN_PORT: Port = Port::Events;
+    const DECISION_SETTINGS: &'static [&'static str] = &["outlier_tail", "reject_sd"];
 
     type Config = Config;
     type Reading = M::Reading;
@@ -79,7 +80,9 @@ impl<M: Model> Operator for Tracker<M> {
         spec.in_time_order();
         spec.sees_missing();
         spec.decision(OUTLIER, "A reading is further from its prediction than `outlier_tail` or `reject_sd` allows.");
-        spec.decision(REACQUIRED, "Three readings beyond `reject_sd` agreed, and the track has moved to them.");
+        let reacquired = "Three readings beyond `reject_sd` agreed, and the track has moved to them. Also when an \
+                          unstable model has outgrown the range of numbers, and the track has started afresh.";
+        spec.decision(REACQUIRED, reacquired);
         estimates::declare(&config, spec);
 
         let Some(model) = model.filter(|_| problems.list().is_empty()) else { return Err(problems) };
@@ -136,13 +139,30 @@ impl<M: Model> Tracker<M> {
         reading: &[f64],
         cx: &mut Cx,
     ) -> Result<Score<M::Residuals>, Reject> {
-        let outcome = self.model.step(&mut track.belief, gap, reading, self.gate);
-        if let Ok(score) = &outcome
-            && (score.nis > self.ordinary || track.candidate.is_some())
-        {
-            self.judge(track, gap, reading, score, cx);
+        let Ok(score) = self.model.step(&mut track.belief, gap, reading, self.gate) else {
+            return self.start_afresh(track, gap, reading, cx);
+        };
+        if score.nis > self.ordinary || track.candidate.is_some() {
+            self.judge(track, gap, reading, &score, cx);
         }
-        outcome
+        Ok(score)
+    }
+
+    /// Gives up a track that cannot take a step. Left as it is, it would fail every later step too.
+    #[cold]
+    fn start_afresh(
+        &self,
+        track: &mut Track<M::Belief>,
+        gap: f64,
+        reading: &[f64],
+        cx: &mut Cx,
+    ) -> Result<Score<M::Residuals>, Reject> {
+        let mut fresh = self.start();
+        let score = self.model.step(&mut fresh.belief, gap, reading, f64::INFINITY)?;
+        *track = fresh;
+        let message = "The track grew too large to compute, so it has started afresh; check that the model is stable.";
+        cx.decide(REACQUIRED, Status::Final, message.into());
+        Ok(score)
     }
 
     /// Makes a reading's decisions, and keeps the candidate up to date.

@@ -5,6 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::any::AnyBelief;
 use super::axes::{Axis, Noise};
 use super::config::ModelName;
 use super::model::{Normal, Residual};
@@ -44,6 +45,14 @@ impl Velocity {
 impl Axis for Velocity {
     const MODEL: ModelName = ModelName::Velocity;
     const UNSEEN: Self = Self { position: 0.0, velocity: 0.0, variance: 0.0, slope: 0.0, remainder: UNKNOWN };
+
+    fn into_general(axes: Vec<Self>) -> AnyBelief {
+        AnyBelief::Velocity(axes)
+    }
+
+    fn from_general(belief: AnyBelief) -> Option<Vec<Self>> {
+        if let AnyBelief::Velocity(axes) = belief { Some(axes) } else { None }
+    }
 
     #[inline]
     fn is_ready(&self) -> bool {

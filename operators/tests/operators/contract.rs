@@ -1,6 +1,7 @@
 //! What holds for every operator, whatever it reads.
 
 use deciban_core::operator::{Estimator, Operator};
+use deciban_core::stored;
 use deciban_operators::rules::Threshold;
 use deciban_operators::sequential::{BayesTest, Evidence, Sprt};
 use deciban_operators::statistics::{CumulativeMoments, Moments};
@@ -41,6 +42,22 @@ fn every_example_builds_and_withstands_extremes() {
     withstands_extremes::<BayesTest>(example::<BayesTest>());
     withstands_extremes::<Evidence>(example::<Evidence>());
     assert!(Estimator::<Threshold>::new(example::<Threshold>()).is_ok());
+}
+
+#[test]
+fn cumulative_moments_are_stored_as_the_general_form_is() {
+    let settings = example::<CumulativeMoments>();
+    let mut special = Estimator::<CumulativeMoments>::new(&settings).unwrap();
+    let mut general = Estimator::<Moments>::new(&settings).unwrap();
+    for x in [3.0, -1.5, 40.0] {
+        assert_eq!(special.update(&[x]), general.update(&[x]));
+        let (mut stored, mut expected) = (Vec::new(), Vec::new());
+        stored::encode(special.state(), &mut stored).unwrap();
+        stored::encode(general.state(), &mut expected).unwrap();
+        assert_eq!(stored, expected);
+        assert_eq!(stored::decode(&mut &expected[..]), Ok(*special.state()));
+    }
+    assert_eq!(size_of_val(special.state()), 56);
 }
 
 #[test]

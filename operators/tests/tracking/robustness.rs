@@ -28,6 +28,11 @@ fn assert_same_as_general<O: Operator>(model: &str, width: usize) {
     for _ in 0..10 {
         let (mut special, mut general) = (timed::<O>(settings.clone()), timed::<Kalman>(settings.clone()));
         for (time, reading) in rough_stream(&mut rng, width) {
+            let stored = saved(&general);
+            assert_eq!(saved(&special), stored);
+            let format = bincode::config::standard();
+            let (loaded, _): (O::State, _) = bincode::serde::decode_from_slice(&stored, format).unwrap();
+            assert_eq!(json!(loaded), json!(general.state()));
             let decisions = special.update_at(time, &reading);
             assert_eq!(decisions, general.update_at(time, &reading));
             reacquired += decisions.unwrap_or(&[]).iter().filter(|decision| decision.name == "reacquired").count();
@@ -90,11 +95,20 @@ fn extreme_readings_gaps_and_settings_never_spoil_a_state() {
 }
 
 #[test]
-fn an_unstable_model_is_stopped_short_of_overflow() {
+fn an_unstable_model_starts_afresh_instead_of_overflowing() {
     let mut filter = untimed(with(custom(), json!({ "transition": [[1, 0], [0, 1e30]] })));
-    let reject = (0..20).find_map(|_| filter.update(&[0.0]).err()).unwrap();
-    assert!(reject.0.contains("stable"), "{reject}");
-    assert_sound(&filter);
+    let mut restarts = 0;
+    for _ in 0..40 {
+        restarts += filter.update(&[0.0]).unwrap().iter().filter(|it| it.message.contains("stable")).count();
+        assert_sound(&filter);
+    }
+    assert!((2..20).contains(&restarts), "{restarts}");
+
+    let mut hopeless = untimed(with(
+        custom(),
+        json!({ "transition": [[1, 0], [0, 1e100]], "initial_covariance": [[1, 0], [0, 1e100]], "observation": [[0, 1e100]] }),
+    ));
+    assert!(hopeless.update(&[0.0]).unwrap_err().0.contains("stable"));
 }
 
 #[test]
