@@ -1,6 +1,7 @@
 //! Transports: files, standard streams and sockets.
 
 mod file;
+mod http;
 mod net;
 mod stdin;
 mod stdout;
@@ -12,6 +13,7 @@ use std::fmt::Display;
 use std::io;
 
 pub use file::{FileSink, FileSinkConfig, FileSource, FileSourceConfig, Start};
+pub use http::{HostGuard, HttpSource, HttpSourceConfig, Webhook, WebhookConfig};
 pub use net::{Address, Secret, Tls, TlsFiles};
 pub use stdin::{Stdin, StdinConfig};
 pub use stdout::{Stdout, StdoutConfig};

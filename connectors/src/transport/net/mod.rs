@@ -9,10 +9,11 @@ mod server;
 mod tls;
 
 pub use address::Address;
+pub(super) use address::{ip_of, is_loopback};
 pub(super) use listen::{Access, BACKLOG, Door, Listen, tune};
 pub(super) use notices::{Notices, Topic};
 pub(super) use patience::Patience;
 pub use secret::Secret;
-pub(super) use server::{GREETING_TIME, Server};
-pub(super) use tls::ClientTls;
+pub(super) use server::{FAREWELL_TIME, GREETING_TIME, Server};
+pub(super) use tls::{ClientTls, trusting_nobody};
 pub use tls::{Tls, TlsFiles};

@@ -15,6 +15,8 @@ use crate::transport::wait::STOP_POLL;
 
 /// How long a client may take over a TLS handshake, a greeting or the headers of a request.
 pub const GREETING_TIME: Duration = Duration::from_secs(10);
+/// How long a client has to read our last words.
+pub const FAREWELL_TIME: Duration = Duration::from_secs(1);
 
 /// What the tasks on a transport's thread share.
 pub struct Server {

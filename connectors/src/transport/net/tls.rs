@@ -10,7 +10,7 @@ use rustls::crypto::{CryptoProvider, ring};
 use rustls::pki_types::pem::{self, PemObject};
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
 use rustls::server::WebPkiClientVerifier;
-use rustls::{ClientConfig, RootCertStore, ServerConfig};
+use rustls::{ClientConfig, ConfigBuilder, RootCertStore, ServerConfig, WantsVerifier};
 use rustls_platform_verifier::BuilderVerifierExt;
 use schemars::JsonSchema;
 use serde::de::Error;
@@ -159,6 +159,15 @@ impl ServerTls {
     }
 }
 
+fn client_builder() -> io::Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
+    ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions().map_err(io::Error::other)
+}
+
+/// For a client without TLS, which must work on a system that has no authorities.
+pub fn trusting_nobody() -> io::Result<ClientConfig> {
+    Ok(client_builder()?.with_root_certificates(RootCertStore::empty()).with_no_client_auth())
+}
+
 /// A client's TLS.
 #[derive(Clone, Debug)]
 pub struct ClientTls {
@@ -186,8 +195,7 @@ impl ClientTls {
         if self.folder.files.client_ca.is_some() {
             return Err(Problems::of("tls.client_ca", "it is for listeners; a client has `ca`"));
         }
-        let builder = ClientConfig::builder_with_provider(provider()).with_safe_default_protocol_versions();
-        let builder = builder.map_err(unusable("tls"))?;
+        let builder = client_builder().map_err(unusable("tls"))?;
         let builder = match &self.folder.files.ca {
             Some(file) => builder.with_root_certificates(self.folder.authorities("tls.ca", file)?),
             None => {

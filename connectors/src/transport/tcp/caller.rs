@@ -2,7 +2,6 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::TcpStream;
-use std::time::Duration;
 
 use rustls::ServerConnection;
 use tokio::io::Interest;
@@ -10,12 +9,10 @@ use tokio::task::yield_now;
 use tokio::time::timeout;
 
 use super::wire::Wire;
-use crate::transport::net::{Door, GREETING_TIME, Secret, Server};
+use crate::transport::net::{Door, FAREWELL_TIME, GREETING_TIME, Secret, Server};
 
 /// The longest line of the protocol.
 pub(super) const LINE_BYTES: usize = 2048;
-/// How long a client has to read our last words.
-const FAREWELL_TIME: Duration = Duration::from_secs(1);
 
 /// A connection that the event loop watches.
 pub(super) type Watched = Wire<tokio::net::TcpStream>;
