@@ -6,4 +6,5 @@ mod examples;
 mod files;
 mod harness;
 mod library;
+mod network;
 mod simulate;

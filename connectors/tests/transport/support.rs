@@ -1,5 +1,6 @@
 //! A stand-in for the runtime.
 
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpStream;
 use std::path::Path;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -33,6 +34,26 @@ pub fn connect(address: &str) -> TcpStream {
     let socket = TcpStream::connect(address).unwrap();
     socket.set_read_timeout(Some(TIMEOUT)).unwrap();
     socket
+}
+
+pub fn send(address: &str, bytes: impl AsRef<[u8]>) -> TcpStream {
+    let mut client = connect(address);
+    client.write_all(bytes.as_ref()).unwrap();
+    client
+}
+
+/// The next line, without reading past it.
+pub fn line(socket: &TcpStream) -> String {
+    BufReader::with_capacity(1, socket).lines().next().map(Result::unwrap).unwrap_or_default()
+}
+
+/// Starts a source that listens, in a run that keeps state, and gives its address.
+pub fn serve<S: Component + Source>(settings: Value) -> (TestRun, String, Feeding) {
+    let mut run = TestRun::new(true);
+    run.run.keeps_state = true;
+    let feeding = run.open_live::<S>(settings)();
+    let address = run.notice("listening on ");
+    (run, address, feeding)
 }
 
 /// A loopback port that is ours, and refuses connections until it is told to listen.
@@ -91,8 +112,8 @@ impl TestRun {
         let Supply::Live(supply) = Box::new(build::<S>(settings)).open(&self.run).unwrap() else { panic!("not live") };
         move || {
             let (sender, arrivals) = channel();
-            let inlet = Arc::new(MockInlet(Mutex::new(sender)));
-            Feeding { arrivals, thread: thread::spawn(move || supply(inlet).unwrap()) }
+            let inlet = Arc::new(MockInlet { sender, barriers: Mutex::default(), is_congested: false.into() });
+            Feeding { arrivals, inlet: inlet.clone(), thread: thread::spawn(move || supply(inlet).unwrap()) }
         }
     }
 }
@@ -106,10 +127,22 @@ pub enum Arrival {
 
 pub struct Feeding {
     arrivals: Receiver<Arrival>,
+    inlet: Arc<MockInlet>,
     thread: JoinHandle<()>,
 }
 
 impl Feeding {
+    /// From now on, input is durable only when the test calls what this gives it.
+    pub fn hold_barriers(&self) -> Receiver<Durable> {
+        let (sender, barriers) = channel();
+        *self.inlet.barriers.lock().unwrap() = Some(sender);
+        barriers
+    }
+
+    pub fn congest(&self) {
+        self.inlet.is_congested.store(true, Ordering::SeqCst);
+    }
+
     /// Waits for exactly `text` to be pushed, in any pieces.
     pub fn expect(&self, text: &str) {
         let mut arrived = String::new();
@@ -129,25 +162,32 @@ impl Feeding {
     }
 }
 
-struct MockInlet(Mutex<Sender<Arrival>>);
+struct MockInlet {
+    sender: Sender<Arrival>,
+    barriers: Mutex<Option<Sender<Durable>>>,
+    is_congested: AtomicBool,
+}
 
 impl Inlet for MockInlet {
-    fn stream(self: Arc<Self>, _: &str, _: Option<Resume>) -> Box<dyn Stream> {
+    fn stream(self: Arc<Self>, _: &str, resume: Option<Resume>) -> Box<dyn Stream> {
         Box::new(MockStream {
-            sender: self.0.lock().unwrap().clone(),
+            sender: self.sender.clone(),
             text: String::new(),
-            bookmark: Bookmark::default(),
+            bookmark: resume.map(|resume| resume.bookmark).unwrap_or_default(),
         })
     }
 
     fn when_durable(&self, durable: Durable) {
-        durable();
+        match &*self.barriers.lock().unwrap() {
+            Some(barriers) => drop(barriers.send(durable)),
+            None => durable(),
+        }
     }
 
     fn forget(&self, _: &str) {}
 
     fn is_congested(&self) -> bool {
-        false
+        self.is_congested.load(Ordering::SeqCst)
     }
 }
 
@@ -171,6 +211,8 @@ impl Stream for MockStream {
     fn push(&mut self, bytes: &[u8]) -> Result<(), String> {
         let text = str::from_utf8(bytes).map_err(|error| error.to_string())?;
         self.text += text;
+        self.bookmark.offset += text.len() as u64;
+        self.bookmark.lines += text.matches('\n').count() as u64;
         self.sender.send(Arrival::Bytes(text.into())).map_err(|error| error.to_string())
     }
 

@@ -6,7 +6,7 @@ use deciban_connectors::transport::TcpSink;
 use deciban_runtime::Sink;
 use serde_json::json;
 
-use crate::support::{TestRun, connect, reserved_port};
+use crate::support::{TestRun, connect, line, reserved_port};
 
 /// More than the system buffers for a peer that does not read.
 const FLOOD: usize = 32 << 20;
@@ -126,4 +126,28 @@ fn a_live_run_may_start_before_its_server() {
     sink.write(b"1\n").unwrap();
     sink.finish().unwrap();
     assert_eq!(received(server.accept().unwrap().0), "h\n1\n");
+}
+
+#[test]
+fn what_a_server_left_unread_is_sent_again() {
+    let (mut sink, server, peer) = connected(true);
+    sink.write(b"1\n").unwrap();
+    assert!(sink.write_at_once(b"2\n"));
+    assert_eq!(line(&peer), "h");
+    drop(peer);
+    sink.write(b"3\n").unwrap();
+    sink.finish().unwrap();
+    assert_eq!(received(server.accept().unwrap().0), "h\n1\n2\n3\n");
+}
+
+#[test]
+fn a_write_at_once_that_does_not_fit_is_taken_up_where_it_stopped() {
+    let (mut sink, _server, peer) = connected(true);
+    sink.write(b"1\n").unwrap();
+    let flood = vec![b'\n'; FLOOD];
+    assert!(!sink.write_at_once(&flood));
+    let reader = thread::spawn(move || received(peer).len());
+    sink.write(&flood).unwrap();
+    sink.finish().unwrap();
+    assert_eq!(reader.join().unwrap(), FLOOD + 4);
 }

@@ -6,7 +6,7 @@ use deciban_connectors::transport::TcpSource;
 use deciban_runtime::Ending;
 use serde_json::{Value, json};
 
-use crate::support::{Feeding, TestRun, build_in, connect, problem, reserved_port};
+use crate::support::{Feeding, TestRun, build_in, connect, problem, reserved_port, send};
 
 fn listening(settings: Value) -> (TestRun, String, impl FnOnce() -> Feeding) {
     let run = TestRun::new(true);
@@ -14,12 +14,6 @@ fn listening(settings: Value) -> (TestRun, String, impl FnOnce() -> Feeding) {
     let address = run.notice("listening on ");
     assert!(address.starts_with("127.0.0.1:"));
     (run, address, start)
-}
-
-fn send(address: &str, bytes: impl AsRef<[u8]>) -> TcpStream {
-    let mut client = connect(address);
-    client.write_all(bytes.as_ref()).unwrap();
-    client
 }
 
 fn assert_closed(mut client: TcpStream) {

@@ -106,6 +106,9 @@ impl Dialler {
 
 /// Why another Deciban has refused us, if that is what its first `words` say.
 pub(super) fn refusal_in(words: &[u8]) -> Option<io::Error> {
+    if words.starts_with(b"\x15\x03") {
+        return Some(io::Error::other("it answered with a TLS alert; check `tls`"));
+    }
     let reason = String::from_utf8_lossy(words.strip_prefix(b"ERROR ")?.trim_ascii_end());
     Some(io::Error::other(format!("it refused us: {}", quote(&reason))))
 }
