@@ -7,12 +7,14 @@ use serde_json::json;
 
 use crate::harness::{Daemon, Folder, records};
 
-/// A pipeline that copies the field `x` from `source` to `sink`, and its rejections to a file.
+/// A pipeline that copies the field `x` from `source` to `sink`, and writes its summary and rejections to files.
 fn relay(source: &str, sink: &str) -> Folder {
     let pipeline = format!(
         r#"sources.in = {{ {source} }}
         operators.seen = {{ type = "filter", input = "in", when = "x > 0" }}
         sinks.out = {{ input = "seen", select = ["x"], {sink} }}
+        operators.stats = {{ type = "moments", input = "in", value = "x" }}
+        sinks.stats_file = {{ type = "file", input = "stats.summary", select = ["count", "max"], path = "stats.jsonl" }}
         sinks.bad = {{ type = "file", input = "rejected", path = "bad.jsonl" }}"#
     );
     Folder::with(&[("p.toml", &pipeline)])
@@ -26,6 +28,12 @@ fn exchange(port: u16, text: &str) -> String {
     client.write_all(text.as_bytes()).unwrap();
     client.shutdown(Shutdown::Write).unwrap();
     io::read_to_string(client).unwrap()
+}
+
+/// What the engine has counted, over all its lives.
+fn count_and_max(folder: &Folder) -> [f64; 2] {
+    let summary = records(&folder.read("stats.jsonl")).pop().unwrap();
+    ["count", "max"].map(|name| summary[name].as_f64().unwrap())
 }
 
 fn start(folder: &Folder) -> (Daemon, u16) {
@@ -45,7 +53,7 @@ fn acknowledged_csv_is_resumed_across_cuts_and_a_kill() {
     assert_eq!(exchange(port, "HELLO b\n"), "ACK 0\n");
     assert_eq!(exchange(port, "HELLO a\nup;23\n"), "ACK 2\nACK 3\n");
     daemon.terminate().exits(0);
-    assert_eq!([folder.read("out.csv"), folder.read("bad.jsonl")], ["x\n1\n23\n", ""]);
+    assert_eq!((count_and_max(&folder), folder.read("bad.jsonl")), ([2.0, 23.0], String::new()));
 }
 
 #[test]
@@ -69,7 +77,8 @@ fn an_answered_body_outlasts_a_kill_and_a_bad_record_costs_only_itself() {
     assert!(answer.starts_with("HTTP/1.1 204"), "{answer}");
     drop(daemon);
     start(&folder).0.terminate();
-    assert_eq!((folder.read("out.csv"), records(&folder.read("bad.jsonl")).len()), ("x\n1\n2\n".into(), 1));
+    assert_eq!(count_and_max(&folder), [2.0, 2.0]);
+    assert_eq!(records(&folder.read("bad.jsonl"))[0]["text"], "7");
 }
 
 #[test]
