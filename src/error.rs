@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
+use annotate_snippets::{AnnotationKind, Group, Level, Origin, Renderer, Snippet};
 use deciban_core::problem::Problem;
 
 /// Why a pipeline could not be loaded or did not run to its end.
@@ -40,8 +40,9 @@ pub struct Place {
     pub file: String,
     /// The line, from 1.
     pub line: usize,
-    text: String,
-    span: Range<usize>,
+    column: usize,
+    /// The line and the part of it, unless it may hold a secret.
+    excerpt: Option<(String, Range<usize>)>,
 }
 
 impl Place {
@@ -53,18 +54,38 @@ impl Place {
         Self {
             file: file.into(),
             line: first_line + before.matches('\n').count(),
-            text: format!("{lead}{rest}"),
-            span: lead.len()..lead.len() + rest.floor_char_boundary(span.len()),
+            column: 1 + lead.chars().count(),
+            excerpt: Some((format!("{lead}{rest}"), lead.len()..lead.len() + rest.floor_char_boundary(span.len()))),
         }
+    }
+
+    /// The same place, without its text if that `is_secret`.
+    pub(crate) fn withholding(self, is_secret: impl FnOnce(&str) -> bool) -> Self {
+        Self { excerpt: self.excerpt.filter(|(text, _)| !is_secret(text)), ..self }
+    }
+}
+
+impl Fault {
+    /// Its file, line and problem, without the line's text.
+    pub fn brief(&self) -> String {
+        let place = self.place.as_ref().map(|Place { file, line, .. }| format!("{file}:{line}: "));
+        format!("{}{}", place.unwrap_or_default(), self.problem)
     }
 }
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let snippet = self.place.iter().map(|Place { file, line, text, span }| {
-            Snippet::source(text).path(file).line_start(*line).annotation(AnnotationKind::Primary.span(span.clone()))
-        });
-        let group = Group::with_title(Level::ERROR.primary_title(self.problem.to_string())).elements(snippet);
+        let group = Group::with_title(Level::ERROR.primary_title(self.problem.to_string()));
+        let group = match &self.place {
+            Some(Place { file, line, excerpt: Some((text, span)), .. }) => {
+                let mark = AnnotationKind::Primary.span(span.clone());
+                group.element(Snippet::source(text).path(file).line_start(*line).annotation(mark))
+            }
+            Some(Place { file, line, column, .. }) => {
+                group.element(Origin::path(file).line(*line).char_column(*column))
+            }
+            None => group,
+        };
         f.write_str(&Renderer::plain().render(&[group]))
     }
 }

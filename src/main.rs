@@ -16,6 +16,9 @@ enum Command {
     Run(command::run::Args),
     /// Find every fault in a pipeline file, without running it
     Check(command::check::Args),
+    /// Look at the state that a pipeline has stored, or reset some of it
+    #[command(subcommand)]
+    State(command::state::Args),
     /// List the operators, sources, sinks and formats, or explain one
     Describe(command::describe::Args),
     /// Write a seeded stream of made-up events
@@ -30,6 +33,7 @@ fn main() -> ExitCode {
         Command::Apply(args) => command::apply::main(args),
         Command::Run(args) => command::run::main(args),
         Command::Check(args) => command::check::main(args),
+        Command::State(args) => command::state::main(args),
         Command::Describe(args) => command::describe::main(args),
         Command::Simulate(args) => command::simulate::main(*args),
     };

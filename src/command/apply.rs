@@ -64,9 +64,11 @@ pub fn main(Args { words }: Args) -> Outcome {
     let flags = flags::flags(&schemas, &reserved);
     let matches = command.args(flags.iter().map(Flag::arg)).get_matches_from(&words[1..]);
     let common = Common::from_arg_matches(&matches)?;
+    common.options.start_log();
 
     let pipeline = common.pipeline(operator, &flags, &matches)?;
-    let checked = pipeline.check().map_err(|error| in_flags(error, &flags))?;
+    let mut checked = pipeline.check().map_err(|error| in_flags(error, &flags))?;
+    common.options.configure(&mut checked)?;
     if common.print_pipeline {
         return print(&toml::to_string(pipeline.settings())?);
     }

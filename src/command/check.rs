@@ -20,7 +20,9 @@ pub struct Args {
 
 /// Checks a pipeline file.
 pub fn main(args: Args) -> Outcome {
-    let checked = args.file.load()?.check()?;
+    let pipeline = args.file.load()?;
+    let checked = pipeline.check()?;
+    checked.check_state(pipeline.default_state().filter(|_| checked.is_live()).as_deref())?;
     if args.graph {
         return print(&mermaid(checked.nodes()));
     }

@@ -1,17 +1,19 @@
 //! What a run says on standard error.
 
 use std::io::{self, IsTerminal};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use deciban::connector::{Run, Sink};
-use deciban::{Checked, Node, Observer, Progress, Rejection, Report, Tally};
+use deciban::{Checked, Node, Observer, Phase, Progress, Rejection, Report, Tally, json};
 use deciban_core::plan::SinkPlan;
 use deciban_runtime::SinkJob;
 use indicatif::{HumanCount, ProgressBar, ProgressStyle};
 
 use super::flags::Spelling;
+use super::log::{self, Level};
+use super::systemd::Systemd;
 use super::tell;
 
 const REJECTIONS_SHOWN: u64 = 10;
@@ -27,6 +29,9 @@ pub struct Console {
     is_quiet: bool,
     is_live: bool,
     has_sink_for_rejected: bool,
+    /// Where a live run keeps its rejected records.
+    rejected_file: Option<PathBuf>,
+    systemd: Option<Arc<Systemd>>,
     spelling: Spelling,
     rejections: Mutex<Rejections>,
     bar: Mutex<Bar>,
@@ -41,12 +46,20 @@ enum Bar {
 impl Console {
     /// Makes a console the observer of `checked`.
     pub fn attach(checked: &mut Checked, is_quiet: bool, spelling: Spelling) -> Arc<Self> {
-        let (plan, has_bar) = (checked.assembly.plan.clone(), !is_quiet && io::stderr().is_terminal());
+        let (plan, has_bar) =
+            (checked.assembly.plan.clone(), !is_quiet && !log::is_json() && io::stderr().is_terminal());
         let console = Arc::new(Self {
             started: Instant::now(),
             is_quiet,
             is_live: checked.is_live(),
             has_sink_for_rejected: plan.sinks().iter().any(|sink| sink.reads_rejected()),
+            rejected_file: checked
+                .options
+                .state
+                .as_ref()
+                .filter(|_| checked.is_live())
+                .map(|it| it.join("rejected.jsonl")),
+            systemd: Systemd::attach(checked.control()),
             spelling,
             rejections: Mutex::default(),
             bar: Mutex::new(if has_bar { Bar::NotYet } else { Bar::Never }),
@@ -74,22 +87,57 @@ impl Console {
 
     /// Writes the closing line.
     pub fn close(&self, report: &Report) {
-        if !self.is_quiet {
+        if self.is_quiet {
+            return;
+        }
+        let (Tally { events, decisions, missing, rejected, repeats }, seconds) =
+            (report.total, report.elapsed.as_secs_f64());
+        let fields = json!({
+            "events": events, "decisions": decisions, "missing": missing, "rejected": rejected, "repeats": repeats,
+            "seconds": seconds,
+        });
+        if log::is_json() {
+            log::object(Level::Info, "finished", fields);
+        } else {
             tell(&closing_line(report.total, report.elapsed));
+        }
+        if let Some(file) = self.rejected_file.as_ref().filter(|_| rejected > 0) {
+            log::line(Level::Info, &format!("rejected records are kept in {}", file.display()));
         }
     }
 
-    fn say(&self, text: &str) {
+    fn show_rejection(&self, node: &Node, rejection: &Rejection, skipped: u64) {
+        let reason = self.spelling.reword_remedy(&rejection.reason);
+        let text = rejection.text.as_ref().map(|text| {
+            let (shown, rest) = text.split_at(text.floor_char_boundary(SHOWN_TEXT_BYTES));
+            format!("{shown}{}", if rest.is_empty() { "" } else { "…" })
+        });
+        if log::is_json() {
+            let (file, line) = rejection.place.as_ref().map(|(file, line)| (&**file, line)).unzip();
+            let fields = json!({ "node": node.name, "file": file, "line": line, "reason": reason, "text": text, "skipped": skipped });
+            return log::object(Level::Warning, "rejected a record", fields);
+        }
+        let place = rejection.place.as_ref().map_or(String::new(), |(file, line)| format!("{file}:{line}: "));
+        let more = if skipped > 0 { format!(" ({} more not shown)", HumanCount(skipped)) } else { "".into() };
+        let text = text.map(|text| format!("\n    {}", printable(&text))).unwrap_or_default();
+        self.beside_bar(|| tell(&(printable(&format!("{place}{}: {reason}{more}", node.name)) + &text)));
+    }
+
+    fn beside_bar(&self, write: impl FnOnce()) {
         match &*lock(&self.bar) {
-            Bar::Shown(bar) => bar.suspend(|| tell(text)),
-            _ => tell(text),
+            Bar::Shown(bar) => bar.suspend(write),
+            _ => write(),
         }
     }
 }
 
 impl Observer for Console {
     fn notice(&self, message: &str) {
-        self.say(&printable(message));
+        self.beside_bar(|| log::notice(message));
+    }
+
+    fn entered(&self, phase: Phase) {
+        self.systemd.iter().for_each(|systemd| systemd.entered(phase));
     }
 
     fn rejected(&self, node: &Node, rejection: &Rejection) {
@@ -98,23 +146,11 @@ impl Observer for Console {
         }
         let verdict = lock(&self.rejections).admit(self.is_live.then(|| self.started.elapsed()));
         match verdict {
-            Verdict::Show { skipped } => {
-                let place = rejection.place.as_ref().map_or(String::new(), |(file, line)| format!("{file}:{line}: "));
-                let more = if skipped > 0 { format!(" ({} more not shown)", HumanCount(skipped)) } else { "".into() };
-                let mut lines = printable(&format!(
-                    "{place}{}: {}{more}",
-                    node.name,
-                    self.spelling.reword_remedy(&rejection.reason)
-                ));
-                if let Some(text) = &rejection.text {
-                    let (shown, rest) = text.split_at(text.floor_char_boundary(SHOWN_TEXT_BYTES));
-                    lines += &format!("\n    {}{}", printable(shown), if rest.is_empty() { "" } else { "…" });
-                }
-                self.say(&lines);
-            }
-            Verdict::Explain => {
-                self.say(&format!("more records were rejected; to see them all, {}", self.spelling.to_see_rejected()))
-            }
+            Verdict::Show { skipped } => self.show_rejection(node, rejection, skipped),
+            Verdict::Explain => self.notice(&match &self.rejected_file {
+                Some(file) => format!("more records were rejected; they are kept in {}", file.display()),
+                None => format!("more records were rejected; to see them all, {}", self.spelling.to_see_rejected()),
+            }),
             Verdict::Skip => {}
         }
     }

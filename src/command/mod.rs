@@ -1,5 +1,6 @@
 //! The subcommands, a file each, and what they share.
 
+mod admin;
 pub mod apply;
 pub mod check;
 mod console;
@@ -7,13 +8,17 @@ pub mod describe;
 mod execute;
 mod flags;
 mod load;
+mod log;
 pub mod run;
 pub mod simulate;
+pub mod state;
+mod systemd;
 
 use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
-use deciban::{Error, Problems};
+use deciban::{Error, Problems, json};
+use log::Level;
 
 const FAILED: u8 = 1;
 const WRONG_USAGE: u8 = 2;
@@ -28,12 +33,19 @@ pub fn fail(error: &anyhow::Error) -> ExitCode {
     if error.downcast_ref::<io::Error>().is_some_and(|error| error.kind() == ErrorKind::BrokenPipe) {
         return ExitCode::SUCCESS;
     }
-    if let Some(faults @ Error::Pipeline(_)) = error.downcast_ref() {
-        tell(&faults.to_string());
+    if let Some(error @ Error::Pipeline(faults)) = error.downcast_ref() {
+        if !log::is_json() {
+            tell(&error.to_string());
+            return WRONG_USAGE.into();
+        }
+        for fault in faults {
+            let (file, line) = fault.place.as_ref().map(|place| (&place.file, place.line)).unzip();
+            log::object(Level::Error, &fault.problem.to_string(), json!({ "file": file, "line": line }));
+        }
     } else if let Some(problems) = error.downcast_ref::<Problems>() {
-        problems.list().iter().for_each(|problem| tell(&console::printable(&format!("error: {problem}"))));
+        problems.list().iter().for_each(|problem| log::line(Level::Error, &problem.to_string()));
     } else {
-        tell(&console::printable(&format!("error: {error:#}")));
+        log::line(Level::Error, &format!("{error:#}"));
         return FAILED.into();
     }
     WRONG_USAGE.into()

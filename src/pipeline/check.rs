@@ -33,7 +33,7 @@ impl Pipeline {
         let news = later.list().iter().filter(|problem| !is_within(&problem.path, &unloaded));
         let problems: Vec<_> = problems.list().iter().chain(news).cloned().collect();
 
-        let locator = Locator { document: self.document.clone(), given: self.given.clone(), overrides };
+        let locator = Locator { overrides };
         match assembly {
             Some(assembly) if problems.is_empty() => Ok(Checked {
                 assembly,
@@ -42,7 +42,7 @@ impl Pipeline {
                 settings,
                 locator,
             }),
-            _ => Err(locator.locate(&problems)),
+            _ => Err(locator.locate(self, &settings, &problems)),
         }
     }
 

@@ -1,16 +1,16 @@
 //! A pipeline that is ready to run.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use deciban_core::config::Settings;
 use deciban_core::plan::Node;
-use deciban_core::problem::Problem;
+use deciban_core::problem::{Problem, Problems};
 use deciban_runtime::{Assembly, Control, Observer, Options, Report};
 
-use super::document::Document;
 use super::overrides::OverridesFile;
+use super::secrets::Secrets;
 use super::{Pipeline, Pipelines, is_within};
 use crate::{Error, Fault};
 
@@ -50,6 +50,14 @@ impl Checked {
         self
     }
 
+    /// Keeps state in [`Pipeline::default_state`]. If that is `$STATE_DIRECTORY`, which any number of
+    /// pipelines may be started with, the state of another pipeline file is refused.
+    pub fn default_state(mut self) -> Self {
+        self.options.state = self.pipelines.current.default_state();
+        self.pipelines.refuses_strangers = self.options.state != self.pipelines.current.state_beside_file();
+        self
+    }
+
     /// Sets where [`Control::reload`] gets the pipeline. Default: this one, with its overrides files read again.
     pub fn reload_from(mut self, load: impl Fn() -> Result<Pipeline, Error> + Send + 'static) -> Self {
         self.pipelines.reload = Some(Box::new(load));
@@ -76,10 +84,21 @@ impl Checked {
         &self.settings
     }
 
+    /// Checks that no sink would write in the state `folder`, and no source read it. A run does this first.
+    pub fn check_state(&self, folder: Option<&Path>) -> Result<(), Error> {
+        let (pipeline, mut problems) = (&self.pipelines.current, Problems::default());
+        folder.iter().for_each(|it| pipeline.refuse_state_files(&self.assembly, &self.settings, it, &mut problems));
+        problems.check().map_err(|problems| self.locator.locate(pipeline, &self.settings, problems.list()))
+    }
+
     /// Runs until every source has ended, or until stopped.
-    pub fn run(self) -> Result<Report, Error> {
+    pub fn run(mut self) -> Result<Report, Error> {
+        self.check_state(self.options.state.as_deref())?;
+        self.pipelines.state.clone_from(&self.options.state);
         deciban_runtime::run(self.assembly, &self.pipelines, self.options).map_err(|error| match error {
-            deciban_runtime::Error::Pipeline(problems) => self.locator.locate(problems.list()),
+            deciban_runtime::Error::Pipeline(problems) => {
+                self.locator.locate(&self.pipelines.current, &self.settings, problems.list())
+            }
             deciban_runtime::Error::Failed(message) => Error::Failed(message),
         })
     }
@@ -87,25 +106,24 @@ impl Checked {
 
 /// Knows where each setting was written.
 pub(super) struct Locator {
-    pub document: Option<Arc<Document>>,
-    pub given: Vec<Vec<String>>,
     /// By operator.
     pub overrides: BTreeMap<String, OverridesFile>,
 }
 
 impl Locator {
-    /// The problems with their places, in the order of their lines.
-    pub fn locate(&self, problems: &[Problem]) -> Error {
-        let finder = self.document.as_deref().map(Document::finder);
+    /// The problems with their places, in the order of their lines, and without secrets.
+    pub fn locate(&self, pipeline: &Pipeline, expanded: &Settings, problems: &[Problem]) -> Error {
+        let secrets = Secrets::of(pipeline);
+        let finder = pipeline.document.as_deref().map(|it| it.finder(&|path| secrets.may_be_at(path)));
         let place = |path: &[String]| match path {
             [_, name, setting, row, ..] if setting == "overrides" && self.overrides.contains_key(name) => {
                 self.overrides[name].rows.get(row.parse::<usize>().ok()?).cloned()
             }
-            _ if is_within(path, &self.given) => None,
+            _ if is_within(path, &pipeline.given) => None,
             _ => finder.as_ref()?(path),
         };
         let mut faults: Vec<_> =
-            problems.iter().map(|it| Fault { problem: it.clone(), place: place(&it.path) }).collect();
+            problems.iter().map(|it| Fault { problem: secrets.scrub(it, expanded), place: place(&it.path) }).collect();
         faults.sort_by_cached_key(|fault| fault.place.as_ref().map(|place| (place.file.clone(), place.line)));
         Error::Pipeline(faults)
     }

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::Path;
 
 use deciban_core::config::Settings;
@@ -11,6 +12,7 @@ use serde_json::{Number, Value};
 use toml::Spanned;
 use toml::de::DeValue;
 
+use super::secrets;
 use crate::{Error, Place};
 
 /// The largest pipeline or overrides file.
@@ -35,15 +37,22 @@ impl Document {
     /// Fails on bad TOML. Values that no setting can have are noted in `problems`.
     pub fn settings(&self, problems: &mut Problems) -> Result<Settings, Error> {
         let table = self.text.parse().map_err(|error: toml::de::Error| {
-            let place = error.span().map(|span| Place::new(&self.name, 1, &self.text, span));
+            let place = error.span().map(|span| {
+                let before = &self.text[..self.text.floor_char_boundary(span.start)];
+                Place::new(&self.name, 1, &self.text, span).withholding(|line| secrets::may_be_in_broken(before, line))
+            });
             Error::of(format!("this is not valid TOML: {}", error.message()), place)
         })?;
         Ok(from_toml_table(table, &mut Vec::new(), problems))
     }
 
     /// A function that finds a setting or, if it is absent, the nearest one around it.
-    pub fn finder(&self) -> impl Fn(&[String]) -> Option<Place> {
+    ///
+    /// A line that has a value for which `is_secret` holds is not shown.
+    pub fn finder(&self, is_secret: &dyn Fn(&[String]) -> bool) -> impl Fn(&[String]) -> Option<Place> + use<'_> {
         let root = toml::de::DeTable::parse(&self.text).map(|table| DeValue::Table(table.into_inner())).ok();
+        let mut hidden = Vec::new();
+        root.iter().for_each(|root| secret_spans(root, &mut Vec::new(), is_secret, &mut hidden));
         move |path| {
             let (mut value, mut span) = (root.as_ref()?, None);
             for part in path {
@@ -54,8 +63,31 @@ impl Document {
                 let Some((start, inner)) = found else { break };
                 (value, span) = (Spanned::get_ref(inner), Some(start.start..start.end.max(inner.span().end)));
             }
-            Some(Place::new(&self.name, 1, &self.text, span?))
+            let span = span?;
+            let start = self.text.get(..span.start)?.rfind('\n').map_or(0, |at| at + 1);
+            Some(Place::new(&self.name, 1, &self.text, span).withholding(|line| {
+                secrets::has_url(line) || hidden.iter().any(|it| it.start < start + line.len() && start < it.end)
+            }))
         }
+    }
+}
+
+fn secret_spans(
+    value: &DeValue<'_>,
+    path: &mut Vec<String>,
+    is_secret: &dyn Fn(&[String]) -> bool,
+    spans: &mut Vec<Range<usize>>,
+) {
+    let members = value.as_table().into_iter().flatten().map(|(key, it)| (key.get_ref().to_string(), it));
+    let elements = value.as_array().into_iter().flatten().enumerate().map(|(index, it)| (index.to_string(), it));
+    for (part, inner) in members.chain(elements) {
+        path.push(part);
+        match inner.get_ref() {
+            nested @ (DeValue::Table(_) | DeValue::Array(_)) => secret_spans(nested, path, is_secret, spans),
+            DeValue::Boolean(_) => {}
+            _ => spans.extend(is_secret(path).then(|| inner.span())),
+        }
+        path.pop();
     }
 }
 

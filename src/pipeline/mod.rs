@@ -8,6 +8,7 @@ mod memory;
 mod overrides;
 mod overwrite;
 mod peek;
+mod secrets;
 mod set;
 mod stored;
 mod variables;
@@ -120,7 +121,11 @@ impl Pipeline {
     /// Where `deciban run` keeps a live pipeline's state: `$STATE_DIRECTORY`, else `NAME.state` beside its file.
     pub fn default_state(&self) -> Option<PathBuf> {
         let given = std::env::var_os("STATE_DIRECTORY").and_then(|folders| std::env::split_paths(&folders).next());
-        given.filter(|folder| !folder.as_os_str().is_empty()).or_else(|| Some(self.file()?.with_extension("state")))
+        given.filter(|folder| !folder.as_os_str().is_empty()).or_else(|| self.state_beside_file())
+    }
+
+    fn state_beside_file(&self) -> Option<PathBuf> {
+        Some(self.file()?.with_extension("state"))
     }
 
     /// Checks it, and runs it until every source has ended. [`Checked`] has the options of a run.

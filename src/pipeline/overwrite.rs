@@ -1,18 +1,30 @@
-//! Keeping sinks off the pipeline's inputs, and off each other.
+//! Keeping sinks off the pipeline's inputs, its state and each other.
 
 use std::collections::HashMap;
 use std::path::{Component, Path, PathBuf};
 
+use deciban_core::config::Settings;
 use deciban_core::plan::Role;
 use deciban_core::problem::Problems;
+use deciban_runtime::Assembly;
 use glob::{MatchOptions, Pattern};
 
 use super::connect::{SinkEnd, SourceEnd};
-use super::{Pipeline, texts_of};
+use super::{Pipeline, nodes, text_of, texts_of};
 
 /// As many links as Linux follows.
 const MOST_LINKS: usize = 40;
 const STDIN_PATHS: [&str; 3] = ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"];
+/// A file of each kind that a state folder comes to hold.
+const STATE_FILES: [&str; 7] = [
+    "checkpoint",
+    "lock",
+    "rejected.jsonl",
+    "rejected.older.jsonl",
+    "journal/000000000001.log",
+    "outbox/sink/000000000001.log",
+    "aside/0-operator.checkpoint",
+];
 
 /// What all the names of one regular file have in common.
 #[derive(PartialEq, Eq, Hash)]
@@ -63,6 +75,38 @@ impl Pipeline {
                 },
             };
             problems.adopt(&[Role::Sink.section(), sink.name], Problems::of(file.map_or("", |_| "path"), message));
+        }
+    }
+
+    pub(super) fn refuse_state_files(
+        &self,
+        assembly: &Assembly,
+        settings: &Settings,
+        state: &Path,
+        problems: &mut Problems,
+    ) {
+        let (folder, plan) = (resolve(state), &assembly.plan);
+        let is_inside = |file: &PathBuf| resolve(file).starts_with(&folder);
+        let mut refuse = |role: Role, name: &str, verb: &str| {
+            let remedy = "choose another path, or another folder with `--state`";
+            let message = format!("this would {verb} the state folder `{}`; {remedy}", state.display());
+            problems.adopt(&[role.section(), name], Problems::of("path", message));
+        };
+        for (sink, sink_plan) in assembly.sinks.iter().zip(plan.sinks()) {
+            if sink.transport.file().iter().any(is_inside) {
+                refuse(Role::Sink, &plan.nodes()[sink_plan.node].name, "write in");
+            }
+        }
+        for ((name, own), source) in nodes(settings, Role::Source).zip(&assembly.sources) {
+            let base = self.folder(Role::Source, name, "path");
+            let takes_state = |glob: &str| {
+                is_inside(&base.join(glob))
+                    || STATE_FILES.iter().any(|file| would_match(base, glob.as_ref(), &folder.join(file)))
+            };
+            let is_file = text_of(own, "type") == Some("file");
+            if source.transport.files().iter().any(is_inside) || (is_file && texts_of(own, "path").any(takes_state)) {
+                refuse(Role::Source, name, "read from");
+            }
         }
     }
 

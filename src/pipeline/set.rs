@@ -9,6 +9,7 @@ use schemars::{Schema, schema_for};
 use serde::Serialize;
 use serde_json::Value;
 
+use super::secrets::Secrets;
 use super::{Pipeline, from_toml_value, nodes, text_of, variables};
 use crate::registry::named;
 use crate::{ComponentType, Shape};
@@ -36,6 +37,9 @@ impl Pipeline {
         let parts: Vec<&str> = path.split('.').collect();
         match self.with_shape(&owned(&parts), |shape| shape.read(text)) {
             Ok(value) => self.set(path, value),
+            Err(_) if Secrets::of(&self).is_at(&owned(&parts)) => {
+                self.refusing(&parts, "this is not a valid TOML value".into())
+            }
             Err(message) => self.refusing(&parts, message),
         }
     }
@@ -97,7 +101,7 @@ impl Pipeline {
     }
 }
 
-fn role_of(section: &str) -> Option<Role> {
+pub(super) fn role_of(section: &str) -> Option<Role> {
     [Role::Source, Role::Operator, Role::Sink].into_iter().find(|role| role.section() == section)
 }
 

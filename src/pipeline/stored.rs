@@ -10,19 +10,23 @@ use std::path::{Path, PathBuf};
 use deciban_core::compile::Arrival;
 use deciban_core::config::Settings;
 use deciban_core::plan::Role;
+use deciban_core::problem::Problems;
 use deciban_runtime::{Assembly, Loader, Run, Sink, Source, Supply};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::connect::{End, SinkEnd, SourceEnd};
 use super::{Pipeline, variables};
-use crate::{Error, Registry};
+use crate::{Error, Fault, Registry};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Stored {
     settings: Settings,
     /// The folder of the pipeline file.
     folder: PathBuf,
+    /// The name of the pipeline file.
+    #[serde(default)]
+    file_name: Option<PathBuf>,
     /// The sources and sinks whose paths start from elsewhere, each by its section and name.
     elsewhere: Vec<(String, String, PathBuf)>,
     /// What was true of each source's input.
@@ -33,6 +37,16 @@ impl Stored {
     pub fn folder(&self, role: Role, name: &str) -> &Path {
         let own = self.elsewhere.iter().find(|(section, node, _)| section == role.section() && node == name);
         own.map_or(&self.folder, |(.., folder)| folder)
+    }
+
+    /// The pipeline file that stored it, if that is not `file`, even after a move.
+    fn stranger_to(&self, file: &Path) -> Option<PathBuf> {
+        let own = self.folder.join(self.file_name.as_ref()?);
+        let is_same = match own.canonicalize() {
+            Ok(own) => file.canonicalize().is_ok_and(|file| file == own),
+            Err(_) => own.file_name() == file.file_name(),
+        };
+        (!is_same).then_some(own)
     }
 
     pub fn arrival(&self, source: &str) -> Option<Arrival> {
@@ -71,7 +85,9 @@ impl Pipeline {
         // A path that is not UTF-8 cannot be stored, and only `deciban state` would miss it.
         let lossy = |path: PathBuf| PathBuf::from(path.to_string_lossy().into_owned());
         let elsewhere = elsewhere.into_iter().map(|(section, name, path)| (section, name, lossy(path))).collect();
-        serde_json::to_string(&Stored { settings, folder: lossy(folder), elsewhere, arrivals }).unwrap_or_default()
+        let file_name = self.file().and_then(Path::file_name).map(|name| lossy(name.into()));
+        serde_json::to_string(&Stored { settings, folder: lossy(folder), file_name, elsewhere, arrivals })
+            .unwrap_or_default()
     }
 
     fn home(&self) -> &Path {
@@ -86,12 +102,16 @@ pub struct Pipelines {
     /// Supplies the types, the program's own sources and sinks, and the pipeline file's folder.
     pub(super) current: Pipeline,
     pub(super) reload: Option<Reload>,
+    /// The run's state folder.
+    pub(super) state: Option<PathBuf>,
+    /// Whether the state of another pipeline file is refused, rather than taken for that of an earlier edit.
+    pub(super) refuses_strangers: bool,
 }
 
 impl Pipelines {
     /// For state that `pipeline`, or an earlier edit of it, has stored.
     pub fn of(pipeline: Pipeline) -> Self {
-        Self { current: pipeline, reload: None }
+        Self { current: pipeline, reload: None, state: None, refuses_strangers: false }
     }
 
     /// For state whose pipeline file is not at hand.
@@ -105,6 +125,15 @@ impl Loader for Pipelines {
         let failed =
             |cause: String| deciban_runtime::Error::Failed(format!("cannot build the stored pipeline: {cause}"));
         let mut stored: Stored = serde_json::from_str(text).map_err(|error| failed(error.to_string()))?;
+        let file = self.current.file().filter(|_| self.refuses_strangers);
+        if let Some((stranger, state)) = file.and_then(|file| stored.stranger_to(file)).zip(self.state.as_ref()) {
+            let (stranger, state) = (stranger.display(), state.display());
+            let message = format!(
+                "$STATE_DIRECTORY holds the state of another pipeline, `{stranger}`; give each its own folder or, to \
+                 take that state over, start once with `--state {state}`"
+            );
+            return Err(Problems::of("", message).into());
+        }
         // The pipeline may have moved, with its files and its state.
         if self.current.file.is_some() {
             stored.folder = self.current.home().into();
@@ -124,7 +153,13 @@ impl Loader for Pipelines {
     fn reloaded(&self) -> Result<Assembly, deciban_runtime::Error> {
         let pipeline = self.reload.as_ref().map_or_else(|| Ok(self.current.clone()), |reload| reload());
         let checked = pipeline.and_then(|pipeline| pipeline.check());
-        checked.map(|checked| checked.assembly).map_err(|error| deciban_runtime::Error::Failed(format!("\n{error}")))
+        let fit = |checked: super::Checked| checked.check_state(self.state.as_deref()).map(|()| checked.assembly);
+        checked.and_then(fit).map_err(|error| {
+            deciban_runtime::Error::Failed(match error {
+                Error::Pipeline(faults) => faults.iter().map(Fault::brief).collect::<Vec<_>>().join(" | "),
+                Error::Failed(message) => message,
+            })
+        })
     }
 }
 

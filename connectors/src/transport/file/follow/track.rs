@@ -63,7 +63,19 @@ impl Track {
     pub fn new(mark: Mark, now: Instant) -> Self {
         let (backlog, file, reading, is_caught_up, is_abandoned, complaint) = Default::default();
         let (place, changed, next_look) = (Place::Unknown, now, now);
-        Self { mark, place, backlog, is_replaced: false, file, reading, is_caught_up, is_abandoned, changed, next_look, complaint }
+        Self {
+            mark,
+            place,
+            backlog,
+            is_replaced: false,
+            file,
+            reading,
+            is_caught_up,
+            is_abandoned,
+            changed,
+            next_look,
+            complaint,
+        }
     }
 
     pub fn is_open(&self) -> bool {

@@ -1,0 +1,73 @@
+//! What the admin listener serves.
+
+use deciban::{Control, Phase, RunStatus, Value, json};
+use hyper::{StatusCode, Uri};
+use percent_encoding::percent_decode_str;
+
+use super::metrics;
+
+const INDEX: &str = "/metrics\n/healthz\n/readyz\n/estimates/OPERATOR?FIELD=VALUE";
+
+/// An answer.
+pub(super) struct Page {
+    pub status: StatusCode,
+    pub content_type: &'static str,
+    pub body: String,
+}
+
+impl Page {
+    pub fn text(status: StatusCode, line: &str) -> Self {
+        Self { status, content_type: "text/plain; charset=utf-8", body: format!("{line}\n") }
+    }
+
+    fn json(status: StatusCode, value: &Value) -> Self {
+        Self { status, content_type: "application/json", body: format!("{value}\n") }
+    }
+}
+
+/// The page at `uri`. It may wait for a worker.
+pub(super) fn at(uri: &Uri, control: &Control) -> Page {
+    match uri.path() {
+        "/" => Page::text(StatusCode::OK, INDEX),
+        "/healthz" => Page::text(StatusCode::OK, "ok"),
+        "/readyz" => match hindrance(&control.status()) {
+            None => Page::text(StatusCode::OK, "ready"),
+            Some(cause) => Page::text(StatusCode::SERVICE_UNAVAILABLE, cause),
+        },
+        "/metrics" => {
+            let status = control.status();
+            let body = metrics::render(&status, hindrance(&status).is_none());
+            Page { status: StatusCode::OK, content_type: "text/plain; version=0.0.4; charset=utf-8", body }
+        }
+        path => match path.strip_prefix("/estimates/") {
+            Some(operator) => estimates(operator, uri.query().unwrap_or_default(), control),
+            None => Page::text(StatusCode::NOT_FOUND, &format!("there is no such page; there are:\n{INDEX}")),
+        },
+    }
+}
+
+/// Why the run is not ready for input, if it is not.
+fn hindrance(status: &RunStatus) -> Option<&'static str> {
+    match status.phase {
+        Phase::Starting => Some("starting"),
+        Phase::Reloading => Some("reloading"),
+        Phase::Stopping => Some("stopping"),
+        Phase::Running => status.is_congested.then_some("congested"),
+    }
+}
+
+fn estimates(operator: &str, query: &str, control: &Control) -> Page {
+    let key: Vec<_> = url::form_urlencoded::parse(query.as_bytes()).into_owned().collect();
+    let has_pool = || control.status().phase == Phase::Running;
+    let (was_running, found) = (has_pool(), control.look_up(&percent_decode_str(operator).decode_utf8_lossy(), &key));
+    let (status, error) = match found {
+        Ok(Some(record)) => return Page::json(StatusCode::OK, &record),
+        // Between two plans, finding nothing says nothing of the key.
+        _ if !(was_running && has_pool()) => {
+            (StatusCode::SERVICE_UNAVAILABLE, "the pipeline is starting, reloading or stopping".into())
+        }
+        Ok(None) => (StatusCode::NOT_FOUND, "the operator has no state for this key".into()),
+        Err(error) => (StatusCode::BAD_REQUEST, error),
+    };
+    Page::json(status, &json!({ "error": error }))
+}
