@@ -63,9 +63,7 @@ impl Folder {
 
     /// Starts `deciban`, and leaves it running with its standard input open.
     pub fn spawn(&self, line: &str) -> Daemon {
-        let mut child = self.command(line).stdin(Stdio::piped()).spawn().unwrap();
-        let (stdout, stderr) = (lines_of(child.stdout.take().unwrap()), lines_of(child.stderr.take().unwrap()));
-        Daemon { child, stdout, stderr }
+        Daemon::of(&mut self.command(line))
     }
 }
 
@@ -127,6 +125,19 @@ pub struct Daemon {
 }
 
 impl Daemon {
+    pub fn of(command: &mut Command) -> Self {
+        let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+        let (stdout, stderr) = (lines_of(child.stdout.take().unwrap()), lines_of(child.stderr.take().unwrap()));
+        Self { child, stdout, stderr }
+    }
+
+    /// Asserts that the next record is a decision with this status about this host.
+    #[track_caller]
+    pub fn decides(&self, host: &str, status: &str) {
+        let record = self.record();
+        assert!(record["key"]["host"] == host && record["status"] == status, "{record}");
+    }
+
     /// Skips to the next line of standard error that holds `text`.
     pub fn wait_for(&self, text: &str) -> String {
         let mut skipped = String::new();
@@ -185,4 +196,31 @@ fn lines_of(stream: impl Read + Send + 'static) -> Receiver<String> {
     let lines = BufReader::new(stream).lines().map_while(Result::ok);
     std::thread::spawn(move || lines.into_iter().try_for_each(|line| sender.send(line + "\n")));
     receiver
+}
+
+/// A live pipeline that alerts on `t` by `host`. Further lines set more of the operator `stats`.
+pub const LIVE_PIPELINE: &str = r#"[sources.in]
+type = "tcp"
+listen = 0
+key = "host"
+
+[sinks.out]
+type = "stdout"
+input = "hot.decisions"
+
+[operators.hot]
+type = "threshold"
+input = "in"
+when = "t > 80"
+
+[operators.stats]
+type = "moments"
+input = "in"
+value = "t"
+"#;
+
+/// Sends each host's reading as a line of JSON.
+pub fn send_readings(client: &mut TcpStream, readings: &[(&str, i32)]) {
+    let line = |(host, t): &(&str, i32)| format!("{}\n", serde_json::json!({ "host": host, "t": t }));
+    client.write_all(readings.iter().map(line).collect::<String>().as_bytes()).unwrap();
 }

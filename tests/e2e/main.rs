@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary as a process, and the library as a dependent sees it.
 
+mod admin;
 mod command;
 mod describe;
 mod examples;
@@ -7,4 +8,6 @@ mod files;
 mod harness;
 mod library;
 mod network;
+mod reload;
 mod simulate;
+mod state;
