@@ -77,7 +77,8 @@ fn a_changed_model_or_key_is_refused_until_reset() {
         daemon.port();
         let resolved = if name == "hot" { json!(["resolved", "resolved"]) } else { json!([]) };
         assert_eq!(daemon.terminate().exits(0).column("/status"), resolved);
-        let left = folder.run("state export p.toml").exits(0).records();
+        let mut left = folder.run("state export p.toml").exits(0).records();
+        left.retain(|record| record["count"] != 0);
         assert!(left.len() == 2 && left.iter().all(|record| record["operator"] != name), "{left:?}");
     }
 }
@@ -109,5 +110,5 @@ fn overrides_are_read_again_and_judged_key_by_key() {
     let Running { daemon, folder, .. } = running;
     daemon.terminate().exits(0);
     folder.spawn("run p.toml --reset stats").port();
-    assert_eq!(folder.run("state export p.toml stats").column("/key/host"), json!(["a"]));
+    assert_eq!(folder.run("state export p.toml stats").column("/count"), json!([1, 0]));
 }

@@ -27,7 +27,7 @@ fn state_can_be_read_but_not_taken_while_a_daemon_runs() {
         let rows: Vec<Vec<_>> = list.lines().map(|line| line.split_whitespace().collect()).collect();
         assert!(list.contains("format 1") && rows.contains(&vec!["hot", "threshold", "host", "2", "1"]), "{list}");
     }
-    assert_eq!(folder.run("state show p.toml stats host=b").exits(0).column("/mean"), json!([20.0]));
+    assert_eq!(folder.run("state show p.toml stats host=b").exits(0).column("/mean"), json!([20]));
     assert_eq!(folder.run("state export p.toml").exits(0).records().len(), 4);
     assert_eq!(folder.run("state export p.toml hot").column("/status"), json!([null, "firing"]));
     folder.run("state show p.toml stats c").exits(1).says("no state for the key host=\"c\"");
@@ -44,12 +44,12 @@ fn a_reset_resolves_alerts_and_keeps_the_state_aside() {
     daemon.terminate().exits(0);
     let reset = folder.run("state reset p.toml hot a").exits(0).says("reset the state of 1 key");
     assert_eq!(reset.column("/status"), json!(["resolved"]));
-    assert_eq!(folder.run("state export p.toml hot").column("/key/host"), json!(["b"]));
+    assert_eq!(folder.run("state export p.toml").column("/count"), json!([2, 0, 2, 1]));
     let aside = reset.stderr.trim().rsplit(' ').next().unwrap();
-    assert_eq!(folder.run(&format!("state export {aside}")).exits(0).column("/status"), json!(["firing"]));
+    assert_eq!(folder.run(&format!("state export {aside} hot")).exits(0).column("/status"), json!(["firing"]));
     folder.run(&format!("state reset {aside} hot")).exits(2);
     folder.run("state reset p.state stats").exits(0).says("2 keys");
-    assert_eq!(folder.run("state export p.toml").column("/operator"), json!(["hot"]));
+    assert_eq!(folder.run("state export p.toml").column("/count"), json!([2, 0, 0, 0]));
 
     fn assert_private(path: &Path) {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
@@ -66,7 +66,7 @@ fn a_second_finite_run_takes_only_new_input() {
     assert_eq!(folder.run(APPLY).exits(0).says("1 event in").column("/count"), json!([2]));
     assert_eq!(folder.run(&format!("{APPLY} --final")).exits(0).column("/count"), json!([3]));
     for key in ["x a=1", "host=a=1 site=x"] {
-        assert_eq!(folder.run(&format!("state show kept moments {key}")).exits(0).column("/mean"), json!([30.0]));
+        assert_eq!(folder.run(&format!("state show kept moments {key}")).exits(0).column("/mean"), json!([30]));
     }
 }
 
