@@ -106,8 +106,9 @@ impl<'a> Graph<'a> {
         Ok(Link::Node(node, port.map(find).transpose()?))
     }
 
-    /// Keeps the file's order as far as inputs allow. Readers of `rejected` come as late as they can,
-    /// so that they see the rejections of every node that does not depend on them.
+    /// Keeps the file's order as far as inputs allow. Operators that read `rejected` come as late as they
+    /// can, so that they see the rejections of every node that does not depend on them. Sources and sinks
+    /// never move: they are paired with their transports by position.
     fn in_running_order(self, problems: &mut Problems) -> Self {
         let links_of = |entry: &Entry<'_>| entry.inputs().iter().filter_map(|input| self.link(input).ok()).collect();
         let links: Vec<Vec<Link>> = self.entries.iter().map(links_of).collect();
@@ -119,7 +120,8 @@ impl<'a> Graph<'a> {
             let waits_for =
                 |node: usize| links[node].iter().find_map(unplaced).filter(|_| self.entries[node].role != Role::Source);
             let rank = |&node: &usize| {
-                (self.entries[node].role as u8, waits_for(node).is_some(), links[node].contains(&Link::Rejected))
+                let role = self.entries[node].role;
+                (role as u8, waits_for(node).is_some(), role == Role::Operator && links[node].contains(&Link::Rejected))
             };
             let Some(mut next) = (0..links.len()).filter(|&node| !placed[node]).min_by_key(rank) else { break };
             let mut trail = Vec::new();
