@@ -136,7 +136,8 @@ impl Moment {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Cue {
     Read,
-    /// The input has ended: this node fires the timers that only the grace period was holding back.
+    /// The input has ended: this node's stage fires the timers and expiries that only the grace period
+    /// was holding back.
     Flush(usize),
     /// This node summarises the keys first seen within the range.
     Summarise(usize, Range<Position>),

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use super::Intake;
 use crate::frame::{Cue, Frame, Position};
-use crate::keyed::Shard;
+use crate::keyed::{OperatorPlan, Shard, Stage};
 
 /// The most keys that one shard summarises in one frame, so that summaries need little memory.
 const KEYS_A_PAGE: usize = 2048;
@@ -42,11 +42,15 @@ impl Intake {
     /// `shards` gives those of a stage, which must have run every frame so far.
     pub fn close_next<'a>(&self, closing: &mut Closing, shards: impl Fn(usize) -> Vec<&'a Shard>) -> bool {
         let later = self.plan.operators().filter(|(.., operator)| operator.node > closing.node);
-        let cued = later.filter(|(.., operator)| operator.uses_timers && closing.is_final || operator.summary.is_read);
-        let Some((stage, _, operator)) = cued.min_by_key(|(.., operator)| operator.node) else { return false };
+        let flushes = |stage: &Stage, operator: &OperatorPlan| {
+            closing.is_final && (operator.uses_timers || stage.expire_after.is_some())
+        };
+        let later = later.map(|(index, stage, operator)| (index, flushes(stage, operator), operator));
+        let cued = later.filter(|(_, flushes, operator)| *flushes || operator.summary.is_read);
+        let Some((stage, flushes, operator)) = cued.min_by_key(|(.., operator)| operator.node) else { return false };
 
         closing.node = operator.node;
-        closing.cues.extend((operator.uses_timers && closing.is_final).then_some(Cue::Flush(operator.node)));
+        closing.cues.extend(flushes.then_some(Cue::Flush(operator.node)));
         if operator.summary.is_read {
             let mut bounds = vec![Position::default(), Position::END];
             bounds.extend(shards(stage).into_iter().flat_map(|shard| shard.page_starts(KEYS_A_PAGE)));

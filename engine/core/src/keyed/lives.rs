@@ -39,6 +39,12 @@ impl Lives {
         self.is_alive_before(slot, ALIVE)
     }
 
+    /// Whether a key that expires at `step` was still there when the clock stood at `now`, on its way.
+    pub fn lasts_until(&self, stage: &Stage, slot: usize, step: u64, now: Time) -> bool {
+        let end = |expire_after| self.last_seen[slot].after(expire_after).after(stage.grace);
+        self.died.get(slot) == Some(&step) && stage.expire_after.is_some_and(|after| end(after) > now)
+    }
+
     pub fn last_seen(&self, slot: usize) -> Option<Time> {
         self.last_seen.get(slot)?.known()
     }
@@ -81,6 +87,11 @@ impl Lives {
             slots.push(slot.unwrap_or(REFUSED));
         }
         self.expire(stage, keys, moment, moment.clock.len().saturating_sub(1) as u32, &mut expired);
+        while let Some((due, slot)) =
+            stage.is_flushed_by(&moment.cue).then(|| self.expiries.take_due(moment.clock_before)).flatten()
+        {
+            expired.push(self.end(keys, moment, Expiry { step: 0, due, slot }));
+        }
         (slots, expired)
     }
 
@@ -89,11 +100,15 @@ impl Lives {
         let Some(now) = moment.clock.get(step as usize) else { return };
         while let Some((due, slot)) = self.expiries.take_due(now.before(stage.grace)) {
             let step = moment.step_reaching(due.after(stage.grace));
-            keys.unlist(slot);
-            self.died[slot] = moment.first_step + u64::from(step);
-            self.dead += 1;
-            expired.push(Expiry { step, due, slot });
+            expired.push(self.end(keys, moment, Expiry { step, due, slot }));
         }
+    }
+
+    fn end(&mut self, keys: &mut KeyTable, moment: &Moment, expiry: Expiry) -> Expiry {
+        keys.unlist(expiry.slot);
+        self.died[expiry.slot] = moment.first_step + u64::from(expiry.step);
+        self.dead += 1;
+        expiry
     }
 
     /// If most slots are dead, drops those and gives each old slot's new one.

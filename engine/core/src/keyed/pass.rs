@@ -5,6 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use super::clerk::Clerk;
 use super::driver::{Entry, Outcome, Scene};
+use super::lives::Expiry;
 use super::notes::Notes;
 use super::prefetch::prefetch;
 use super::records::{Cause, PAGE_STEP, Record, RecordsWriter, Writer};
@@ -43,6 +44,7 @@ pub(super) fn run<O: Operator>(
         estimates,
         summary,
         clerk: Clerk::new(scene, notes),
+        expiries: scene.expiries,
         row: 0,
     };
     pass.take_cue();
@@ -75,15 +77,17 @@ struct Pass<'a, O: Operator> {
     estimates: Vec<Writer>,
     summary: RecordsWriter,
     clerk: Clerk<'a>,
+    /// Those still to come.
+    expiries: &'a [Expiry],
     /// The row being read, which is to blame if the operator panics.
     row: usize,
 }
 
 impl<O: Operator> Pass<'_, O> {
     fn take_cue(&mut self) {
-        let Scene { moment, plan, keys, lives, .. } = self.scene;
+        let Scene { moment, stage, plan, keys, lives, .. } = self.scene;
         match &moment.cue {
-            Cue::Flush(node) if *node == plan.node => self.fire_timers(0, moment.clock_before),
+            cue if stage.is_flushed_by(cue) => self.pass_time(0, moment.clock_before),
             Cue::Summarise(node, page) if *node == plan.node => {
                 let slot_at = |position| keys.first_seen().partition_point(|&seen| seen < position);
                 self.summarise(PAGE_STEP, moment.clock_before, slot_at(page.start)..slot_at(page.end));
@@ -101,11 +105,12 @@ impl<O: Operator> Pass<'_, O> {
 
     fn play(&mut self) {
         let Scene { moment, stage, keys, .. } = self.scene;
-        let (mut row, mut next_step, mut expiries) = (0, 0, self.scene.expiries.iter().peekable());
+        let (mut row, mut next_step) = (0, 0);
         let has_gaps = self.readings.iter().fold(false, |any, number| any | number.is_nan());
         let is_plain = !has_gaps && self.variants.len() == 1 && self.estimates.is_empty();
         loop {
-            let pause = self.next_pause(next_step).into_iter().chain(expiries.peek().map(|expiry| expiry.step)).min();
+            let pause =
+                self.next_pause(next_step).into_iter().chain(self.expiries.first().map(|expiry| expiry.step)).min();
             let is_before = |&row: &u32| pause.is_none_or(|pause| self.scene.steps.of(row as usize) < pause);
             let end = row + self.scene.rows[row..].partition_point(is_before);
             if row < end {
@@ -115,17 +120,29 @@ impl<O: Operator> Pass<'_, O> {
                 continue;
             }
             let Some(step) = pause else { return };
-            self.fire_timers(step, moment.clock_at(step).before(stage.grace));
-            while let Some(expiry) = expiries.next_if(|expiry| expiry.step == step) {
-                let cause = Cause::Ended(expiry.due, keys.first_seen()[expiry.slot]);
-                self.reset(expiry.slot, (step, cause), expiry.due, "its key had no events for `expire_after`");
-            }
             if let Some(due) = self.summary_due(step).filter(|due| *due <= moment.clock_at(step)) {
+                self.pass_time(step, due.before(stage.grace));
                 let first_step = moment.first_step + u64::from(step);
                 self.summarise(step, due, 0..keys.first_seen().partition_point(|seen| { seen.step } < first_step));
             }
+            self.pass_time(step, moment.clock_at(step).before(stage.grace));
             next_step = step + 1;
         }
+    }
+
+    /// Takes the timers and expiries due by `until` in the order of their times, as a clock that never
+    /// jumped would.
+    fn pass_time(&mut self, step: u32, until: Time) {
+        while let [expiry, later @ ..] = self.expiries
+            && expiry.step == step
+            && expiry.due <= until
+        {
+            self.expiries = later;
+            self.fire_timers(step, expiry.due);
+            let cause = Cause::Ended(expiry.due, self.scene.keys.first_seen()[expiry.slot]);
+            self.reset(expiry.slot, (step, cause), expiry.due, "its key had no events for `expire_after`");
+        }
+        self.fire_timers(step, until);
     }
 
     /// The first step of this frame, from `step` on, at which a timer or a summary may be due.
@@ -252,7 +269,9 @@ impl<O: Operator> Pass<'_, O> {
     fn summarise(&mut self, step: u32, time: Time, slots: Range<usize>) {
         let Scene { plan, keys, stage, lives, moment, .. } = self.scene;
         let time = if stage.has_time { time } else { Time::NONE };
-        let is_alive = |&slot: &usize| lives.is_alive_before(slot, moment.first_step + u64::from(step) + 1);
+        let here = moment.first_step + u64::from(step);
+        let is_alive =
+            |&slot: &usize| lives.is_alive_before(slot, here + 1) || lives.lasts_until(stage, slot, here, time);
         for slot in slots.filter(|_| plan.summary.is_read).filter(is_alive) {
             let ((operator, spec), entry) = (&self.variants[self.clerk.notes.variant(slot)], &self.entries[slot]);
             let cause = Cause::Timer(time, keys.first_seen()[slot]);

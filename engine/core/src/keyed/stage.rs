@@ -77,6 +77,11 @@ impl Stage {
         if self.key.is_empty() || self.max_keys.is_some() { 1 } else { available.max(1) }
     }
 
+    /// Whether `cue` ends the input of its operators, so that nothing waits for `grace` any more.
+    pub fn is_flushed_by(&self, cue: &Cue) -> bool {
+        self.operators.iter().any(|operator| *cue == Cue::Flush(operator.node))
+    }
+
     /// Splits the frame's rows among the shards, and rejects those without a usable key.
     pub fn route(&self, frame: &mut Frame, shards: usize) -> Vec<Option<ShardInput>> {
         let rows = frame.tables[self.table].batch.rows();
