@@ -15,6 +15,7 @@ use crate::store::{Segment, SegmentReader, about, create_folder, private, segmen
 use crate::{Run, locked};
 
 const SEGMENT_BYTES: u64 = 4 << 20;
+const CURSOR_FILE: &str = "cursor";
 const POLL: Duration = Duration::from_millis(50);
 
 /// The most refusals that wait for the engine. Past it, delivery waits too.
@@ -54,7 +55,12 @@ impl Outbox {
         create_folder(&folder)?;
         let numbers = segment_numbers(&folder)?;
         let size = |number: &u64| segment_path(&folder, *number).metadata().map_or(0, |file| file.len());
-        let segment = Segment::create(&folder, numbers.last().map_or(1, |last| last + 1))?;
+        let cursor_path = folder.join(CURSOR_FILE);
+        let cursor_file = private().open(&cursor_path).map_err(about(&cursor_path))?;
+        let saved = read_cursor(&cursor_file);
+        // A power cut can take a segment and leave its cursor, which must not be applied to a new one.
+        let last = numbers.last().copied().max(saved.map(|[number, ..]| number));
+        let segment = Segment::create(&folder, last.map_or(1, |last| last + 1))?;
         let first = numbers.first().copied().unwrap_or(segment.number);
         let (unsynced, backlog) = (vec![Arc::new(segment)], numbers.iter().map(size).sum());
         let state =
@@ -67,7 +73,7 @@ impl Outbox {
         });
         let drainer = shared.clone();
         let drain = move || {
-            let result = std::panic::catch_unwind(|| drainer.drain(first))
+            let result = std::panic::catch_unwind(|| drainer.drain(first, &cursor_file, saved))
                 .unwrap_or_else(|_| Err(io::Error::other("it panicked")));
             locked(&drainer.state).failure = result.err().map(|error| error.to_string());
             drainer.changed.notify_all();
@@ -184,10 +190,8 @@ impl Shared {
         self.changed.wait_timeout(state, POLL).unwrap_or_else(PoisonError::into_inner).0
     }
 
-    fn drain(&self, first: u64) -> io::Result<()> {
-        let path = self.folder.join("cursor");
-        let cursor_file = private().open(&path).map_err(about(&path))?;
-        let saved = read_cursor(&cursor_file);
+    fn drain(&self, first: u64, cursor_file: &File, saved: Option<Cursor>) -> io::Result<()> {
+        let path = self.folder.join(CURSOR_FILE);
         for number in first.. {
             if !segment_path(&self.folder, number).exists() {
                 continue;
@@ -207,7 +211,7 @@ impl Shared {
                 while delivered < block.body.len() {
                     let Some(length) = self.deliver(&block.label, &block.body[delivered..]) else { return Ok(()) };
                     delivered += length;
-                    write_cursor(&cursor_file, &path, [number, offset, delivered as u64])?;
+                    write_cursor(cursor_file, &path, [number, offset, delivered as u64])?;
                 }
                 self.count_out(reader.offset - offset - block.body.len() as u64);
                 delivered = 0;

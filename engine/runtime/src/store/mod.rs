@@ -76,6 +76,10 @@ impl Store {
             }
             TryLockError::Error(error) => about(&lock_path)(error),
         })?;
+        // A process that was killed may have left its last checkpoint, or the folder itself, in no synced entry.
+        sync_folder(path)?;
+        // The folder above may be one that this user cannot read, and then did not write to.
+        let _ = sync_folder(&path.join(".."));
         Ok(Self { folder, _lock: lock })
     }
 
