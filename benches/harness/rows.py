@@ -3,7 +3,24 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from .contestants import DECIBAN, DECIBAN_LATENCY, DECIBAN_OVER_TCP, DUCKDB, ECHO, FLINK, PLAIN_RUST, POLARS, Contestant
+from .contestants import (
+    DECIBAN,
+    DECIBAN_ACKNOWLEDGING,
+    DECIBAN_CHECKPOINTING,
+    DECIBAN_FOLLOWING,
+    DECIBAN_LATENCY,
+    DECIBAN_OVER_TCP,
+    DUCKDB,
+    ECHO,
+    FLINK,
+    PLAIN_FOLLOWING,
+    PLAIN_LATENCY,
+    PLAIN_OVER_TCP,
+    PLAIN_RUST,
+    PLAIN_TCP_OR_DISK,
+    POLARS,
+    Contestant,
+)
 from .stream import Stream
 from .trials import Trial
 
@@ -24,6 +41,8 @@ RATE = Metric("rate", "M events/s", 1e-6, more_is_better=True)
 MEMORY = Metric("peak_kib", "MiB", 1 / 1024)
 MEDIAN_DELAY = Metric("median", "µs", 1e6)
 P99_DELAY = Metric("p99", "µs", 1e6)
+LONGEST_DELAY = Metric("longest", "ms", 1e3)
+LOAD_TIME = Metric("load", "ms", 1e3)
 
 
 @dataclass(frozen=True)
@@ -66,10 +85,31 @@ def table(events: int) -> Iterator[Row]:
         work = f"{workload}: peak memory, against a stream a fifth as long"
         yield Row(f"flat-{workload}", work, MEMORY, whole, fifth, 1.1)
 
-    over_tcp, from_file = Trial(DECIBAN_OVER_TCP, "sprt", jsonl), Trial(DECIBAN, "sprt", jsonl)
-    yield Row("tcp", "sprt over one TCP connection, against a file", RATE, over_tcp, from_file, 0.5)
+    yield from _over_tcp(jsonl)
+    yield from _durability(jsonl, wide)
 
-    answering, echoing = Trial(DECIBAN_LATENCY, "latency", jsonl), Trial(ECHO, "latency", jsonl)
-    for metric, bound in ((MEDIAN_DELAY, 3), (P99_DELAY, None)):
-        work = f"TCP in to decision out at 10,000 events/s: {metric.figure}"
-        yield Row(f"latency-{metric.figure}", work, metric, answering, echoing, bound)
+
+def _over_tcp(stream: Stream) -> Iterator[Row]:
+    from_file, echoing = Trial(DECIBAN, "sprt", stream), Trial(ECHO, "latency", stream)
+    for suffix, note, sending, answering in (
+        ("", "", DECIBAN_OVER_TCP, DECIBAN_LATENCY),
+        ("-plain", ", without state", PLAIN_OVER_TCP, PLAIN_LATENCY),
+    ):
+        work = f"sprt over one TCP connection{note}, against a file"
+        yield Row(f"tcp{suffix}", work, RATE, Trial(sending, "sprt", stream), from_file, 0.5)
+        for metric, bound in ((MEDIAN_DELAY, 3), (P99_DELAY, None)):
+            work = f"TCP in to decision out at 10,000 events/s{note}: {metric.figure}"
+            ours = Trial(answering, "latency", stream)
+            yield Row(f"latency-{metric.figure}{suffix}", work, metric, ours, echoing, bound)
+
+
+def _durability(stream: Stream, wide: Stream) -> Iterator[Row]:
+    for name, work, ours, peer, target in (
+        ("follow", "sprt, a followed file with state", DECIBAN_FOLLOWING, PLAIN_FOLLOWING, 0.9),
+        ("ack", "sprt, acknowledged TCP", DECIBAN_ACKNOWLEDGING, PLAIN_TCP_OR_DISK, 0.7),
+    ):
+        yield Row(f"durable-{name}", work, RATE, Trial(ours, "sprt", stream), Trial(peer, "sprt", stream), target)
+    saving = Trial(DECIBAN_CHECKPOINTING, "checkpoint", wide)
+    work = "checkpoints of 1,000,000 keys"
+    yield Row("durable-delay", f"{work}: longest wait for a decision", LONGEST_DELAY, saving, None, 50)
+    yield Row("durable-load", f"{work}: time to start from one", LOAD_TIME, saving, None, 1000)

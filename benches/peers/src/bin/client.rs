@@ -8,7 +8,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 
-const USAGE: &str = "usage: client throughput FILE DECISIONS PORT | client latency EVENTS RATE PORT [REPLY_PORT]";
+const USAGE: &str = "usage: client throughput FILE DECISIONS PORT | client acknowledged FILE DECISIONS LINES PORT \
+                     | client decisions DECISIONS | client latency EVENTS RATE PORT [REPLY_PORT]";
 /// The longest wait for one read or write on a socket.
 const PATIENCE: Duration = Duration::from_secs(10);
 /// Time for the server to accept both connections, so that no reply finds it without a listener.
@@ -19,6 +20,10 @@ fn main() -> Result<()> {
     let args: Vec<String> = std::env::args().skip(1).collect();
     match args.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["throughput", path, decisions, port] => throughput(File::open(path)?, decisions.parse()?, connect(port)?),
+        ["acknowledged", path, decisions, lines, port] => {
+            acknowledged(File::open(path)?, decisions.parse()?, lines, connect(port)?)
+        }
+        ["decisions", decisions] => copy_decisions(decisions.parse()?).map(drop),
         ["latency", events, rate, port, ref reply_port @ ..] if reply_port.len() <= 1 => {
             let requests = connect(port)?;
             let replies = match reply_port.first() {
@@ -40,10 +45,18 @@ fn connect(port: &str) -> Result<TcpStream> {
     Ok(stream)
 }
 
-/// Sends a file, and copies the server's decisions from standard input to standard output until all have come.
+/// Sends a file, and times it until all of the server's decisions have come.
 fn throughput(file: File, decisions: usize, mut server: TcpStream) -> Result<()> {
     let start = Instant::now();
     let sender = thread::spawn(move || io::copy(&mut BufReader::with_capacity(1 << 18, file), &mut server));
+    let elapsed = copy_decisions(decisions)? - start;
+    sender.join().expect("the sender does not panic").context("sending the file")?;
+    eprintln!("figure seconds {}", elapsed.as_secs_f64());
+    Ok(())
+}
+
+/// Copies the server's decisions from standard input to standard output, and tells when the last came.
+fn copy_decisions(decisions: usize) -> Result<Instant> {
     let mut out = BufWriter::new(io::stdout().lock());
     let mut input = BufReader::with_capacity(1 << 16, io::stdin().lock());
     let mut line = Vec::new();
@@ -52,12 +65,23 @@ fn throughput(file: File, decisions: usize, mut server: TcpStream) -> Result<()>
         ensure!(input.read_until(b'\n', &mut line)? > 0, "only {seen} of {decisions} decisions came");
         out.write_all(&line)?;
     }
-    let elapsed = start.elapsed();
+    let end = Instant::now();
     // A surplus decision must reach the check of results too.
     out.write_all(input.buffer())?;
     out.flush()?;
-    sender.join().expect("the sender does not panic").context("sending the file")?;
-    eprintln!("figure seconds {}", elapsed.as_secs_f64());
+    Ok(end)
+}
+
+/// Does as [`throughput`] under a name, and also times the acknowledgement of all `lines`.
+fn acknowledged(file: File, decisions: usize, lines: &str, mut server: TcpStream) -> Result<()> {
+    let (start, last, replies) = (Instant::now(), format!("ACK {lines}"), BufReader::new(server.try_clone()?));
+    server.write_all(b"HELLO benchmark\n")?;
+    let listener = thread::spawn(move || {
+        replies.lines().map_while(Result::ok).any(|reply| reply == last).then(|| start.elapsed())
+    });
+    throughput(file, decisions, server)?;
+    let elapsed = listener.join().expect("the listener does not panic").context("not all lines were acknowledged")?;
+    eprintln!("figure acknowledged {}", elapsed.as_secs_f64());
     Ok(())
 }
 
@@ -72,8 +96,8 @@ fn latency(events: u32, period: Duration, requests: TcpStream, replies: TcpStrea
     });
     let mut delays: Vec<Duration> = received?.iter().zip(sent?).map(|(received, sent)| *received - sent).collect();
     delays.sort_unstable();
-    for (name, percent) in [("median", 50), ("p99", 99)] {
-        eprintln!("figure {name} {}", delays[delays.len() * percent / 100].as_secs_f64());
+    for (name, percent) in [("median", 50), ("p99", 99), ("longest", 100)] {
+        eprintln!("figure {name} {}", delays[(delays.len() - 1) * percent / 100].as_secs_f64());
     }
     Ok(())
 }
