@@ -1,11 +1,13 @@
 //! Keys: how they are packed for routing, and the table that gives each a dense slot.
 
 use std::hash::{BuildHasher, Hasher};
+use std::sync::Arc;
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::lives::Renumbering;
+use super::prefetch::prefetch;
 use crate::frame::Position;
 
 /// Separates the fields of a key. No UTF-8 text holds this byte.
@@ -65,6 +67,11 @@ impl Cell {
         }
     }
 
+    #[inline(always)]
+    fn equals(&self, arena: &[u8], other: &Self, other_arena: &[u8]) -> bool {
+        if other.is_spilled() { self.bytes(arena) == other.bytes(other_arena) } else { self == other }
+    }
+
     #[inline]
     fn hash(&self, arena: &[u8], hasher: &RandomState) -> u64 {
         if self.is_spilled() {
@@ -82,44 +89,112 @@ fn hash_long(key: &[u8], hasher: &RandomState) -> u64 {
     hasher.finish()
 }
 
-/// The rows of one batch that go to one shard, with their keys.
+/// The keys of one batch, packed. A row without one has an empty cell.
 #[derive(Debug, Default)]
-pub(crate) struct Probes {
-    pub rows: Vec<u32>,
+struct Packed {
     cells: Vec<Cell>,
     arena: Vec<u8>,
 }
 
+/// The rows of one batch that go to one shard, and the keys of all rows.
+#[derive(Debug)]
+pub(crate) struct Probes {
+    pub rows: Vec<u32>,
+    packed: Arc<Packed>,
+}
+
+impl Probes {
+    #[inline]
+    fn cell(&self, index: usize) -> &Cell {
+        &self.packed.cells[self.rows[index] as usize]
+    }
+}
+
 /// Deals rows out to shards by key.
+///
+/// It packs all keys first and splits the rows afterwards. A store whose address waits for a hash
+/// would hold up every load behind it.
 pub(crate) struct Dealer<'a> {
     hasher: &'a RandomState,
-    pub hands: Vec<Probes>,
+    packed: Packed,
+    /// For each row, a number below `1 << 16` that picks its shard, or [`Dealer::UNDEALT`].
+    tickets: Vec<u32>,
 }
 
 impl<'a> Dealer<'a> {
-    pub fn new(hasher: &'a RandomState, shards: usize, rows: usize) -> Self {
-        let share = if shards == 1 { rows } else { rows / shards * 9 / 8 };
-        let hand = |_| Probes { rows: Vec::with_capacity(share), cells: Vec::with_capacity(share), arena: Vec::new() };
-        Self { hasher, hands: (0..shards).map(hand).collect() }
+    const UNDEALT: u32 = u32::MAX;
+
+    pub fn new(hasher: &'a RandomState, rows: usize) -> Self {
+        let packed = Packed { cells: vec![Cell([0; 16]); rows], arena: Vec::new() };
+        Self { hasher, packed, tickets: vec![Self::UNDEALT; rows] }
+    }
+
+    /// Deals the rows for which `key_of` gives a key: the first so many of some bytes.
+    #[inline(always)]
+    pub fn deal_all<'k>(&mut self, key_of: impl Iterator<Item = Option<(&'k [u8], usize)>>) {
+        let (Packed { cells, arena }, hasher) = (&mut self.packed, self.hasher.clone());
+        for ((cell, ticket), key) in cells.iter_mut().zip(&mut self.tickets).zip(key_of) {
+            if let Some((bytes, length)) = key {
+                (*cell, *ticket) = Self::pack(bytes, length, arena, &hasher);
+            }
+        }
     }
 
     /// Deals `row`, whose key is the first `length` of `bytes`.
-    #[inline(always)]
-    pub fn deal(&mut self, row: u32, bytes: &[u8], length: usize) {
-        // The table uses the lowest and the highest bits of the hash, so shards take the middle.
-        let shards = self.hands.len();
-        let shard_of = |hash: u64| ((hash >> 32 & 0xff_ffff) as usize * shards) >> 24;
-        let (hand, cell);
-        if length <= INLINE {
-            cell = Cell::inline(bytes, length);
-            hand = &mut self.hands[shard_of(self.hasher.hash_one(u128::from_le_bytes(cell.0)))];
-        } else {
-            hand = &mut self.hands[shard_of(hash_long(&bytes[..length], self.hasher))];
-            cell = Cell::spill(&bytes[..length], &mut hand.arena);
-        }
-        hand.rows.push(row);
-        hand.cells.push(cell);
+    #[inline]
+    pub fn deal(&mut self, row: usize, bytes: &[u8], length: usize) {
+        (self.packed.cells[row], self.tickets[row]) = Self::pack(bytes, length, &mut self.packed.arena, self.hasher);
     }
+
+    #[inline(always)]
+    fn pack(bytes: &[u8], length: usize, arena: &mut Vec<u8>, hasher: &RandomState) -> (Cell, u32) {
+        let (cell, hash) = if length <= INLINE {
+            let cell = Cell::inline(bytes, length);
+            (cell, hasher.hash_one(u128::from_le_bytes(cell.0)))
+        } else {
+            (Cell::spill(&bytes[..length], arena), hash_long(&bytes[..length], hasher))
+        };
+        // The table uses the lowest and the highest bits of the hash, so shards take the middle.
+        (cell, u32::from((hash >> 32) as u16))
+    }
+
+    /// The rows not yet dealt.
+    pub fn undealt(&self) -> Vec<usize> {
+        let any = self.tickets.iter().fold(0, |any, ticket| any | ticket) == Self::UNDEALT;
+        (0..if any { self.tickets.len() } else { 0 }).filter(|&row| self.tickets[row] == Self::UNDEALT).collect()
+    }
+
+    /// The share of each of `shards`.
+    pub fn hands(self, shards: usize) -> Vec<Probes> {
+        let mut rows: Vec<u32> = (0..self.tickets.len() as u32).collect();
+        if self.tickets.iter().fold(0, |any, ticket| any | ticket) == Self::UNDEALT {
+            rows = split(rows, &self.tickets, Self::UNDEALT).0;
+        }
+        let (packed, mut hands) = (Arc::new(self.packed), Vec::with_capacity(shards));
+        let mut unsplit = vec![(rows, 0..shards)];
+        while let Some((rows, among)) = unsplit.pop() {
+            if among.len() == 1 {
+                hands.push(Probes { rows, packed: packed.clone() });
+            } else {
+                let middle = among.start.midpoint(among.end);
+                let (below, above) = split(rows, &self.tickets, ((middle << 16) / shards) as u32);
+                unsplit.extend([(above, middle..among.end), (below, among.start..middle)]);
+            }
+        }
+        hands
+    }
+}
+
+/// The rows whose tickets are below `limit`, and the others, found without a branch.
+fn split(rows: Vec<u32>, tickets: &[u32], limit: u32) -> (Vec<u32>, Vec<u32>) {
+    let (mut below, mut above, mut count) = (vec![0; rows.len()], vec![0; rows.len()], 0);
+    for (index, &row) in rows.iter().enumerate() {
+        (below[count], above[index - count]) = (row, row);
+        count += usize::from(tickets[row as usize] < limit);
+    }
+    below.truncate(count);
+    above.truncate(rows.len() - count);
+    (below, above)
 }
 
 /// The keys of one shard. Slots count up from 0 in the order first seen.
@@ -151,33 +226,43 @@ impl KeyTable {
 
     /// The slot of each probe. A new key gets the next, and was first seen at its row's `position`.
     pub fn resolve(&mut self, probes: &Probes, position: impl Fn(u32) -> Position) -> Vec<u32> {
-        const ABSENT: u32 = u32::MAX;
-        // Look-ups alone first: with no writes between them, their cache misses overlap.
-        let mut slots: Vec<u32> =
-            probes.cells.iter().map(|cell| self.find(cell, &probes.arena).unwrap_or(ABSENT)).collect();
-        for ((slot, cell), &row) in slots.iter_mut().zip(&probes.cells).zip(&probes.rows) {
-            if *slot == ABSENT {
-                *slot =
-                    self.find(cell, &probes.arena).unwrap_or_else(|| self.insert(cell, &probes.arena, position(row)));
+        let Packed { cells, arena } = &*probes.packed;
+        // First a guess from the index alone, for the whole batch, so that the cache misses overlap.
+        let guess = |&row: &u32| {
+            let hash = cells[row as usize].hash(arena, &self.hasher);
+            let slot = self.index.find(hash, |_| true).copied().unwrap_or(u32::MAX);
+            self.cells.get(slot as usize).into_iter().for_each(prefetch);
+            slot
+        };
+        let mut slots: Vec<u32> = probes.rows.iter().map(guess).collect();
+        for (slot, &row) in slots.iter_mut().zip(&probes.rows) {
+            let cell = &cells[row as usize];
+            if !self.cells.get(*slot as usize).is_some_and(|known| known.equals(&self.arena, cell, arena)) {
+                *slot = self.find_or_insert(cell, arena, position(row));
             }
         }
         slots
     }
 
+    #[inline(never)]
+    fn find_or_insert(&mut self, cell: &Cell, arena: &[u8], first_seen: Position) -> u32 {
+        self.find(cell, arena).unwrap_or_else(|| self.insert(cell, arena, first_seen))
+    }
+
     /// The slot of probe number `index`, if its key is known.
     pub fn find_probe(&self, probes: &Probes, index: usize) -> Option<u32> {
-        self.find(&probes.cells[index], &probes.arena)
+        self.find(probes.cell(index), &probes.packed.arena)
     }
 
     /// Gives the next slot to probe number `index`, whose key is new.
     pub fn insert_probe(&mut self, probes: &Probes, index: usize, first_seen: Position) -> u32 {
-        self.insert(&probes.cells[index], &probes.arena, first_seen)
+        self.insert(probes.cell(index), &probes.packed.arena, first_seen)
     }
 
     pub fn find_key(&self, key: &[u8]) -> Option<u32> {
-        let mut dealer = Dealer::new(&self.hasher, 1, 1);
+        let mut dealer = Dealer::new(&self.hasher, 1);
         dealer.deal(0, key, key.len());
-        self.find_probe(&dealer.hands[0], 0)
+        self.find_probe(&dealer.hands(1)[0], 0)
     }
 
     /// How many keys can be found.
@@ -211,11 +296,7 @@ impl KeyTable {
     #[inline(always)]
     fn find(&self, cell: &Cell, arena: &[u8]) -> Option<u32> {
         let hash = cell.hash(arena, &self.hasher);
-        if cell.is_spilled() {
-            self.index.find(hash, |&slot| self.key(slot as usize) == cell.bytes(arena)).copied()
-        } else {
-            self.index.find(hash, |&slot| self.cells[slot as usize] == *cell).copied()
-        }
+        self.index.find(hash, |&slot| self.cells[slot as usize].equals(&self.arena, cell, arena)).copied()
     }
 
     fn insert(&mut self, cell: &Cell, arena: &[u8], first_seen: Position) -> u32 {
@@ -253,9 +334,9 @@ mod tests {
         let hasher = RandomState::default();
         let mut table = KeyTable::new(hasher.clone());
         for slack in [&b""[..], b"bytes of the next key"] {
-            let mut dealer = Dealer::new(&hasher, 1, keys.len());
+            let mut dealer = Dealer::new(&hasher, keys.len());
             keys.iter().zip(0..).for_each(|(key, row)| dealer.deal(row, &[key, slack].concat(), key.len()));
-            let slots = table.resolve(&dealer.hands[0], |row| Position { step: 0, row });
+            let slots = table.resolve(&dealer.hands(1)[0], |row| Position { step: 0, row });
             assert_eq!(slots, (0..keys.len() as u32).collect::<Vec<_>>());
         }
         assert!(keys.iter().enumerate().all(|(slot, key)| table.key(slot) == key));

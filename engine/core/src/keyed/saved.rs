@@ -197,9 +197,10 @@ pub(crate) fn restore<'a>(
     let share = records.len() / stage.operators.len() / shards.len();
     shards.iter_mut().for_each(|shard| shard.keys.reserve(share + share / 64));
     for (records, first) in records.chunks(KEYS_AT_ONCE).zip((0..).step_by(KEYS_AT_ONCE)) {
-        let mut dealer = Dealer::new(&stage.hasher, shards.len(), records.len());
-        records.iter().zip(0..).for_each(|((record, _), row)| dealer.deal(row, record.key, record.key.len()));
-        for (shard, probes) in shards.iter_mut().zip(&dealer.hands) {
+        let mut dealer = Dealer::new(&stage.hasher, records.len());
+        dealer.deal_all(records.iter().map(|(record, _)| Some((record.key, record.key.len()))));
+        let hands = dealer.hands(shards.len());
+        for (shard, probes) in shards.iter_mut().zip(&hands) {
             // Operators that an edit has brought together may have saved one position for two keys.
             let position = |row: u32| Position { row: first + row, ..records[row as usize].0.first_seen };
             let slots = shard.keys.resolve(probes, position);

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use arrow_array::Array;
 use foldhash::fast::RandomState;
 
 use super::keys::{Dealer, SEPARATOR};
@@ -85,7 +84,7 @@ impl Stage {
     /// Splits the frame's rows among the shards, and rejects those without a usable key.
     pub fn route(&self, frame: &mut Frame, shards: usize) -> Vec<Option<ShardInput>> {
         let rows = frame.tables[self.table].batch.rows();
-        let mut dealer = Dealer::new(&self.hasher, self.shards(shards), rows);
+        let mut dealer = Dealer::new(&self.hasher, rows);
         if rows > 0 {
             for (row, reason) in self.deal(frame, &mut dealer) {
                 self.operators.iter().for_each(|operator| frame.reject(operator.node, self.table, row, &reason));
@@ -105,7 +104,7 @@ impl Stage {
                 probes,
             })
         };
-        dealer.hands.into_iter().map(input).collect()
+        dealer.hands(self.shards(shards)).into_iter().map(input).collect()
     }
 
     /// Deals out the rows that `where` lets in, and gives those that cannot be, with the reason.
@@ -116,26 +115,22 @@ impl Stage {
         let mut unusable: Vec<_> =
             only.iter().flat_map(Column::faulty_rows).map(|(row, why)| (row, why.into())).collect();
 
-        let mut joined = Vec::new();
-        let mut deal_any = |dealer: &mut Dealer<'_>, row| match self.join(&key, row, &mut joined) {
-            Ok(length) => dealer.deal(row as u32, &joined, length),
-            Err(reason) => unusable.push((row, reason)),
-        };
         let admitted = only.as_ref().map(Column::numbers);
-        let rows = (0..batch.rows()).filter(|&row| admitted.is_none_or(|admitted| admitted[row] == 1.0));
-        match &key[..] {
-            [Column { values: Values::Texts(texts), .. }] if texts.null_count() == 0 => {
-                let (offsets, bytes) = (texts.value_offsets(), texts.value_data());
-                for row in rows {
-                    let (start, length) = (offsets[row] as usize, (offsets[row + 1] - offsets[row]) as usize);
-                    if (1..=KEY_BYTES).contains(&length) {
-                        dealer.deal(row as u32, &bytes[start..], length);
-                    } else {
-                        deal_any(dealer, row);
-                    }
-                }
+        let is_admitted = |row: usize| admitted.is_none_or(|admitted| admitted[row] == 1.0);
+        if let [Column { values: Values::Texts(texts), .. }] = &key[..] {
+            let key_of = |(row, ends): (usize, &[i64])| {
+                let (start, length) = (ends[0] as usize, (ends[1] - ends[0]) as usize);
+                // A null has no length.
+                Some((texts.value_data().get(start..)?, length)).filter(|_| (1..=KEY_BYTES).contains(&length) && is_admitted(row))
+            };
+            dealer.deal_all(texts.value_offsets().windows(2).enumerate().map(key_of));
+        }
+        let mut joined = Vec::new();
+        for row in dealer.undealt().into_iter().filter(|&row| is_admitted(row)) {
+            match self.join(&key, row, &mut joined) {
+                Ok(length) => dealer.deal(row, &joined, length),
+                Err(reason) => unusable.push((row, reason)),
             }
-            _ => rows.for_each(|row| deal_any(dealer, row)),
         }
         unusable
     }
