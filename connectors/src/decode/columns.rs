@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use arrow_buffer::{Buffer, NullBufferBuilder, OffsetBuffer};
 use deciban_core::batch::{Column, Kind, Texts};
+use deciban_core::processor::at_full_speed;
 use deciban_core::time::{Time, TimeForm, TimeReader};
 
 use super::cell::{Cell, Form};
@@ -32,8 +33,14 @@ impl<'a> Converter<'a> {
         write_json: impl Fn(Cell, &mut Vec<u8>),
     ) -> Column {
         let column = match kind {
-            Kind::Number | Kind::Flag => self.numbers(cells),
-            Kind::Time => self.times(cells, time),
+            Kind::Number | Kind::Flag => at_full_speed(
+                #[inline(always)]
+                || self.numbers(cells),
+            ),
+            Kind::Time => at_full_speed(
+                #[inline(always)]
+                || self.times(cells, time),
+            ),
             Kind::Text => self.texts(cells),
             Kind::Json => {
                 let mut texts = TextColumn::default();
@@ -46,7 +53,7 @@ impl<'a> Converter<'a> {
         column.with_faults(self.faults)
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn numbers(&mut self, cells: &[Cell]) -> Column {
         let (bytes, mark) = (self.chunk.as_bytes(), self.notation.mark());
         // Two passes keep calls out of the first, and so its constants in registers.
@@ -65,7 +72,7 @@ impl<'a> Converter<'a> {
         self.notation.read(self.field, &text).map_err(|fault| self.faults.push((row, fault))).ok()
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn times(&mut self, cells: &[Cell], reader: &TimeReader) -> Column {
         let nanos_per_unit =
             || if let Some(TimeForm::Number(unit)) = reader.form() { Some(unit.nanos()) } else { None };

@@ -1,5 +1,6 @@
 //! Searching sixteen bytes at a time, with instructions that every 64-bit processor has.
 
+use deciban_core::processor::at_full_speed;
 use wide::u8x16;
 
 /// The `N` bytes from `at` on, if there are so many.
@@ -71,7 +72,10 @@ impl Positions {
             if self.0.len() < room {
                 self.0.resize(room, 0);
             }
-            count += list::<USUAL>(blocks, byte, first as u32 * 64, &mut self.0[count..]);
+            count += at_full_speed(
+                #[inline(always)]
+                || list::<USUAL>(blocks, byte, first as u32 * 64, &mut self.0[count..]),
+            );
         }
         self.0[count] = bytes.len() as u32;
         &self.0[..=count]
@@ -79,7 +83,7 @@ impl Positions {
 }
 
 /// Writes the places of `byte`, counted from `base`, and gives their number. `out` has room for every byte.
-#[inline(never)]
+#[inline(always)]
 fn list<const USUAL: usize>(blocks: &[[u8; 64]], byte: u8, mut base: u32, out: &mut [u32]) -> usize {
     let mut count = 0;
     for block in blocks {

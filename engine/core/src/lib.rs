@@ -18,6 +18,7 @@ pub mod operator;
 pub mod output;
 pub mod plan;
 pub mod problem;
+pub mod processor;
 pub mod request;
 pub mod stored;
 pub mod time;

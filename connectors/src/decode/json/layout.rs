@@ -6,6 +6,7 @@
 use deciban_core::batch::Span;
 use deciban_core::field::Found;
 use deciban_core::limits::NESTING;
+use deciban_core::processor::at_full_speed;
 use wide::u8x16;
 
 use super::tree::{Name, ROOT, Tree};
@@ -85,6 +86,7 @@ struct Layout {
 }
 
 /// Up to sixteen fixed bytes, and the value that follows them.
+#[derive(Clone, Copy)]
 struct Step {
     literal: u8x16,
     length: u8,
@@ -205,10 +207,20 @@ impl Step {
         loop {
             let done = match self.expected {
                 Expected::Nothing => self.quickly(bytes, cursors, None, |_, start| Some((Cell::default(), start))),
-                Expected::Number => self.quickly(bytes, cursors, cells.as_deref_mut(), short_number),
-                Expected::String => {
-                    self.quickly(bytes, cursors, cells.as_deref_mut(), |value, start| plain_string(bytes, value, start))
-                }
+                Expected::Number => self.quickly(
+                    bytes,
+                    cursors,
+                    cells.as_deref_mut(),
+                    #[inline(always)]
+                    |value, start| short_number(value, start),
+                ),
+                Expected::String => self.quickly(
+                    bytes,
+                    cursors,
+                    cells.as_deref_mut(),
+                    #[inline(always)]
+                    |value, start| plain_string(bytes, value, start),
+                ),
                 Expected::Other => 0,
             };
             let Some((cursor, rest)) = cursors[done..].split_first_mut() else { return all_fit };
@@ -234,16 +246,22 @@ impl Step {
         mut cells: Option<&mut [Cell]>,
         read: impl Fn(&[u8; LOOKAHEAD], usize) -> Option<(Cell, usize)>,
     ) -> usize {
-        let mut advance = |cursor: &mut Cursor| {
-            let start = cursor.at as usize + usize::from(self.length);
-            let (cell, end) = read(self.after_literal(bytes, cursor)?, start)?;
-            if let Some(cells) = &mut cells {
-                *cells.get_mut(cursor.row as usize)? = cell;
-            }
-            cursor.at = end as u32;
-            Some(())
-        };
-        cursors.iter_mut().position(|cursor| advance(cursor).is_none()).unwrap_or(cursors.len())
+        let step = *self;
+        at_full_speed(
+            #[inline(always)]
+            move || {
+                for (done, cursor) in cursors.iter_mut().enumerate() {
+                    let start = cursor.at as usize + usize::from(step.length);
+                    let Some(value) = step.after_literal(bytes, cursor) else { return done };
+                    let Some((cell, end)) = read(value, start) else { return done };
+                    if let Some(slot) = cells.as_mut().and_then(|cells| cells.get_mut(cursor.row as usize)) {
+                        *slot = cell;
+                    }
+                    cursor.at = end as u32;
+                }
+                cursors.len()
+            },
+        )
     }
 
     /// The bytes after the literal, if `cursor` is at it.

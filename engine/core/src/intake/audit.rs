@@ -19,6 +19,7 @@ pub(super) struct Audit {
     events: u64,
     /// Events further behind that than timers wait.
     stragglers: u64,
+    pub trusts_order: bool,
 }
 
 #[derive(Default)]
@@ -34,7 +35,13 @@ impl Audit {
     pub fn new(plan: &Plan) -> Self {
         let unseen =
             |source: &crate::plan::SourcePlan| Seen { present: vec![false; source.columns.len()], ..Seen::default() };
-        Self { sources: plan.sources.iter().map(unseen).collect(), clock: Time::NONE, events: 0, stragglers: 0 }
+        Self {
+            sources: plan.sources.iter().map(unseen).collect(),
+            clock: Time::NONE,
+            events: 0,
+            stragglers: 0,
+            trusts_order: false,
+        }
     }
 
     pub fn observe(&mut self, source: usize, piece: &Piece) {
@@ -115,7 +122,7 @@ impl Audit {
             return Ok(());
         }
         self.stragglers += 1;
-        if self.stragglers < REBASE_AFTER.into() || self.stragglers * 100 <= self.events {
+        if self.trusts_order || self.stragglers < REBASE_AFTER.into() || self.stragglers * 100 <= self.events {
             return Ok(());
         }
         let place =

@@ -68,7 +68,16 @@ impl Intake {
     }
 
     /// Takes the next piece of `source`.
-    pub fn accept(&mut self, source: usize, piece: Piece) {
+    pub fn accept(&mut self, source: usize, mut piece: Piece) {
+        if self.plan.sources[source].stamps_arrival() {
+            // Two threads may stamp in one order and deliver in another, and a wall clock may be set back.
+            let stamped = self.plan.sources.iter().zip(&self.queues).filter(|(plan, _)| plan.stamps_arrival());
+            stamped
+                .map(|(_, queue)| queue.latest)
+                .max()
+                .into_iter()
+                .for_each(|latest| piece.stamp_no_earlier_than(latest));
+        }
         self.audit.observe(source, &piece);
         self.closed.take_if(|_| piece.batch.rows() > 0);
         let (plan, queue) = (&self.plan.sources[source], &mut self.queues[source]);
@@ -111,6 +120,11 @@ impl Intake {
     /// Notes that the sink `node` had the record `text` refused for good, some time after writing it.
     pub fn refuse(&mut self, node: usize, reason: &str, text: String) {
         self.live.push_back(Live::Refusal(Rejection::refusal(0, node, reason, text)));
+    }
+
+    /// Stops judging the order of finite sources, for input that an earlier run has already taken.
+    pub fn trust_order(&mut self) {
+        self.audit.trusts_order = true;
     }
 
     /// The latest event time, or what the idle clock has made of it.

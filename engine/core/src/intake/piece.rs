@@ -5,6 +5,7 @@ use std::sync::Arc;
 use crate::batch::{Batch, Chunk, Column, Origin, Origins, Span, Values};
 use crate::frame::{ORIGIN, TIME};
 use crate::plan::SourcePlan;
+use crate::processor::at_full_speed;
 use crate::request::Decoded;
 use crate::time::{Time, TimeForm};
 
@@ -30,7 +31,7 @@ impl Piece {
             .zip(columns)
             .chain(plan.whole.iter().zip(whole))
             .for_each(|(&id, column)| batch.set(id, column));
-        if plan.is_live && plan.time_field.is_none() {
+        if plan.stamps_arrival() {
             batch.set(TIME, Column::of_times(vec![arrival.0; spans.len()], TimeForm::Text));
         }
 
@@ -65,6 +66,14 @@ impl Piece {
         Some(Origin { chunk: &self.chunk, span }.bytes())
     }
 
+    /// Moves its arrival stamps up to `time`, if they are earlier.
+    pub(super) fn stamp_no_earlier_than(&mut self, time: Time) {
+        if self.arrival < time && self.batch.rows() > 0 {
+            self.batch.set(TIME, Column::of_times(vec![time.0; self.batch.rows()], TimeForm::Text));
+            (self.arrival, self.latest) = (time, time);
+        }
+    }
+
     /// The record of each event.
     pub(super) fn spans(&self) -> &[Span] {
         match self.batch.get(ORIGIN) {
@@ -86,7 +95,11 @@ impl Piece {
 /// The earliest and the latest time. Null counts as the earliest of all.
 fn range_of(times: Option<&Column>) -> (Time, Time) {
     let times = times.map_or(&[][..], Column::times).iter();
-    let (earliest, latest) = times.fold((i64::MAX, Time::NONE.0), |(low, high), &time| (low.min(time), high.max(time)));
+    let widen = |(low, high): (i64, i64), &time: &i64| (low.min(time), high.max(time));
+    let (earliest, latest) = at_full_speed(
+        #[inline(always)]
+        || times.fold((i64::MAX, Time::NONE.0), widen),
+    );
     (Time(earliest), Time(latest))
 }
 

@@ -7,8 +7,8 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::lives::Renumbering;
-use super::prefetch::prefetch;
 use crate::frame::Position;
+use crate::processor::prefetch;
 
 /// Separates the fields of a key. No UTF-8 text holds this byte.
 pub(crate) const SEPARATOR: u8 = 0xff;

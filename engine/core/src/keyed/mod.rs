@@ -7,7 +7,6 @@ mod lives;
 mod matcher;
 mod notes;
 mod pass;
-mod prefetch;
 mod records;
 mod saved;
 mod shard;

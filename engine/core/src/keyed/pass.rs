@@ -7,11 +7,11 @@ use super::clerk::Clerk;
 use super::driver::{Entry, Outcome, Scene};
 use super::lives::Expiry;
 use super::notes::Notes;
-use super::prefetch::prefetch;
 use super::records::{Cause, PAGE_STEP, Record, RecordsWriter, Writer};
 use crate::batch::Column;
 use crate::frame::{Cue, TIME, Tally};
 use crate::operator::{Operator, Reading, Reject, Spec};
+use crate::processor::{at_full_speed, prefetch};
 use crate::time::Time;
 
 /// How many rows ahead a state is fetched.
@@ -114,7 +114,16 @@ impl<O: Operator> Pass<'_, O> {
             let is_before = |&row: &u32| pause.is_none_or(|pause| self.scene.steps.of(row as usize) < pause);
             let end = row + self.scene.rows[row..].partition_point(is_before);
             if row < end {
-                let read = || if is_plain { self.read::<true>(row..end) } else { self.read::<false>(row..end) };
+                let read = || {
+                    if is_plain {
+                        at_full_speed(
+                            #[inline(always)]
+                            || self.read::<true>(row..end),
+                        )
+                    } else {
+                        self.read::<false>(row..end)
+                    }
+                };
                 row = catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| self.recover());
                 next_step = self.scene.step_of(row - 1) + 1;
                 continue;
@@ -166,7 +175,7 @@ impl<O: Operator> Pass<'_, O> {
     /// Reads `rows`, or fewer if one of them sets the earliest timer, and gives the next to read.
     ///
     /// `IS_PLAIN` promises no overrides, missing values or estimates to write, so that the loop is tighter.
-    #[inline(never)]
+    #[inline(always)]
     fn read<const IS_PLAIN: bool>(&mut self, rows: Range<usize>) -> usize {
         let (Self { scene, variants, readings, .. }, slots) = (&*self, self.scene.slots);
         let (scene, variants, readings, first) = (*scene, *variants, *readings, &variants[0]);

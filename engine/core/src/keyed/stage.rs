@@ -121,7 +121,8 @@ impl Stage {
             let key_of = |(row, ends): (usize, &[i64])| {
                 let (start, length) = (ends[0] as usize, (ends[1] - ends[0]) as usize);
                 // A null has no length.
-                Some((texts.value_data().get(start..)?, length)).filter(|_| (1..=KEY_BYTES).contains(&length) && is_admitted(row))
+                Some((texts.value_data().get(start..)?, length))
+                    .filter(|_| (1..=KEY_BYTES).contains(&length) && is_admitted(row))
             };
             dealer.deal_all(texts.value_offsets().windows(2).enumerate().map(key_of));
         }

@@ -92,6 +92,10 @@ pub struct SourcePlan {
 }
 
 impl SourcePlan {
+    pub(crate) fn stamps_arrival(&self) -> bool {
+        self.is_live && self.time_field.is_none()
+    }
+
     /// Whether its chunks must be decoded strictly in order for now, so that the first stamp is first.
     pub fn awaits_first_time(&self) -> bool {
         self.time_field.is_some() && self.request.time.form().is_none()

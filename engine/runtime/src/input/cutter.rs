@@ -13,6 +13,9 @@ use crate::{Bookmark, Cut, Decoder, Ending, Fingerprint, Framer, Reader, Resume}
 /// The most bytes taken in at once. A chunk and its columns then fit in a core's own cache.
 pub(crate) const CHUNK_BYTES: usize = 256 << 10;
 
+/// A chunk below this size is copied out of the buffer, which costs less than replacing that.
+const SMALL_BYTES: usize = 16 << 10;
+
 /// How much of a record past the limit is kept for its rejection.
 const SAMPLE_BYTES: usize = 1024;
 
@@ -174,7 +177,7 @@ impl Cutter {
         let (name, first_line, dialect) = (self.name.clone(), self.bookmark.lines + 1, self.bookmark.dialect.clone());
         let from = self.start;
         self.skip(length);
-        if from > 0 || length < CHUNK_BYTES / 2 {
+        if from > 0 || length < SMALL_BYTES || length < self.buffer.len() / 2 {
             return Arc::new(Chunk::new(name, first_line, dialect, self.buffer[from..][..length].to_vec()));
         }
         // Hand over the buffer itself, and carry its unfinished tail to another.
@@ -194,7 +197,9 @@ impl Cutter {
     fn spare_buffer(&mut self) -> Vec<u8> {
         let returned =
             self.lent.iter().position(|chunk| Arc::strong_count(chunk) == 1).and_then(|at| self.lent.remove(at));
-        returned.and_then(Arc::into_inner).map_or_else(|| Vec::with_capacity(CHUNK_BYTES + 4096), |chunk| chunk.bytes)
+        returned
+            .and_then(Arc::into_inner)
+            .map_or_else(|| Vec::with_capacity(self.buffer.len() + 4096), |chunk| chunk.bytes)
     }
 
     /// Gives back spare memory, for a stream that may now be quiet for long.

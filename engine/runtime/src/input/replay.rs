@@ -59,7 +59,7 @@ pub(crate) fn replay(journal: &mut JournalReader, pool: &Pool, sources: &mut [Un
                 }
                 continue;
             }
-            Entry::Dialect | Entry::Sealed => {
+            Entry::Dialect | Entry::Sealed | Entry::Abandoned => {
                 dialect = body.into();
                 continue;
             }

@@ -93,7 +93,9 @@ impl Gate {
                     }
                 }
                 Act::Drain(arrival) => {
-                    let Some(frame) = self.intake.next_frame().map_err(Error::Failed)? else { continue };
+                    let Some(frame) = self.intake.next_frame().map_err(|cause| Problems::of("", cause))? else {
+                        continue;
+                    };
                     if self.intake.has_more() {
                         self.agenda.push_front(Act::Drain(arrival));
                     }

@@ -70,7 +70,10 @@ pub(super) fn restore(
         let decoded = formats[source].clone().decoder(&chunk.dialect)?.decode(&chunk.bytes);
         Ok(Piece::new(&plan.sources()[source], chunk, decoded, arrival))
     };
-    let intake = Intake::restore(plan.clone(), saved, is_replay && !ends_run, &decode).map_err(Error::Failed)?;
+    let mut intake = Intake::restore(plan.clone(), saved, is_replay && !ends_run, &decode).map_err(Error::Failed)?;
+    if is_replay {
+        intake.trust_order();
+    }
     let shards = plan.restore(shard_count, &|name| checkpoint.blocks_of(name), saved.clock).map_err(Error::Failed)?;
     Ok(Engine { plan: plan.clone(), intake, shards, shard_count })
 }

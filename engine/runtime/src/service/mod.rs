@@ -32,7 +32,13 @@ pub fn run(assembly: Assembly, loader: &dyn Loader, options: Options) -> Result<
     checkpoint.iter_mut().try_for_each(|checkpoint| service.adopt(checkpoint, &assembly, &may_reset))?;
     let life = Life::begin(&mut service, assembly, checkpoint.as_ref(), Purpose::Serve)?;
     drop(checkpoint);
-    let (was_interrupted, was_unread) = service.serve(life)?;
+    let is_live = life.pool.plan.is_live();
+    let outcome = service.serve(life);
+    // The user will mend the pipeline, and expects it then to read the same input.
+    if let (Err(Error::Pipeline(_)), Some(store), false) = (&outcome, &service.store, is_live) {
+        store.abandon_journal()?;
+    }
+    let (was_interrupted, was_unread) = outcome?;
     let nodes = locked(&service.options.control.0.state).earlier.clone();
     let total = total(nodes.iter().map(|(node, tally)| (node, tally)));
     Ok(Report { total, nodes, elapsed: started.elapsed(), was_interrupted, was_unread })

@@ -38,6 +38,8 @@ pub(crate) enum Entry<'a> {
     Close(bool),
     /// The next segment follows on from here, and starts with no dialect.
     Sealed,
+    /// Alone in the last segment: nothing since the checkpoint is to be replayed.
+    Abandoned,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -145,6 +147,23 @@ fn sync(first: Arc<Segment>, requests: &Receiver<Request>, has_input: &AtomicBoo
     }
 }
 
+/// Marks the journal as not to be replayed. The mark lapses once a checkpoint has dropped its last segment.
+pub(super) fn abandon(folder: &Path) -> io::Result<()> {
+    let next = segment_numbers(folder)?.last().map_or(1, |last| last + 1);
+    let segment = Segment::create(folder, next)?;
+    let mut label = Vec::new();
+    stored::encode(&Entry::Abandoned, &mut label).map_err(io::Error::other)?;
+    segment.append(&label, &[]).and_then(|_| segment.sync())
+}
+
+fn is_abandoned(folder: &Path, last: u64) -> bool {
+    let first_block = SegmentReader::open(folder, last).and_then(|mut segment| segment.next_block());
+    first_block
+        .ok()
+        .flatten()
+        .is_some_and(|block| matches!(stored::decode(&mut &block.label[..]), Ok(Entry::Abandoned)))
+}
+
 /// Reads the journal that follows a checkpoint.
 pub(crate) struct JournalReader {
     folder: PathBuf,
@@ -161,6 +180,9 @@ impl JournalReader {
         let numbers = segment_numbers(folder)?;
         let unused = numbers.last().map_or(first, |last| first.max(*last)) + 1;
         let mut reader = Self { folder: folder.into(), current: None, unused, warning: None };
+        if is_abandoned(folder, unused - 1) {
+            return Ok(reader);
+        }
         if numbers.contains(&first) {
             reader.current = Some((first, SegmentReader::open(folder, first).map_err(with_remedy)?));
         } else {

@@ -83,6 +83,11 @@ impl Store {
         Ok(Self { folder, _lock: lock })
     }
 
+    /// Has the next run go on from the checkpoint, without the input journalled since.
+    pub fn abandon_journal(&self) -> io::Result<()> {
+        journal::abandon(&self.folder.journal())
+    }
+
     /// Keeps the checkpoint of an operator whose state is to be reset, and says where.
     pub fn set_aside(&self, operator: &str, checkpoint: &Checkpoint) -> io::Result<PathBuf> {
         let folder = self.folder.0.join("aside");

@@ -1,4 +1,12 @@
-//! Asking the processor for memory that will soon be needed.
+//! Making the most of the processor at hand. Nothing here can change a result.
+
+/// Does `work` with the newer instructions of this processor, if it has them.
+///
+/// That reaches only as far as the code inlined into it, so mark the closure `#[inline(always)]`.
+#[multiversion::multiversion(targets("x86_64+avx2+bmi1+bmi2+lzcnt+popcnt"), dispatcher = "direct")]
+pub fn at_full_speed<R, F: FnOnce() -> R>(work: F) -> R {
+    work()
+}
 
 /// Starts to bring `value` into the cache, without waiting for it. On other processors it does nothing.
 ///
@@ -6,7 +14,7 @@
 /// caches. Fetching a few rows ahead halves the time of an update.
 #[inline(always)]
 #[allow(unsafe_code)]
-pub(super) fn prefetch<T>(value: &T) {
+pub(crate) fn prefetch<T>(value: &T) {
     #[cfg(target_arch = "x86_64")]
     for offset in (0..size_of::<T>().min(256) + 56).step_by(64) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
