@@ -57,8 +57,12 @@ impl<'a> Converter<'a> {
     fn numbers(&mut self, cells: &[Cell]) -> Column {
         let (bytes, mark) = (self.chunk.as_bytes(), self.notation.mark());
         // Two passes keep calls out of the first, and so its constants in registers.
-        let mut numbers: Vec<f64> =
-            cells.iter().map(|&cell| short_decimal(bytes, cell, mark).unwrap_or(f64::NAN)).collect();
+        let mut numbers = vec![f64::NAN; cells.len()];
+        for (number, &cell) in numbers.iter_mut().zip(cells) {
+            if let Some(value) = short_decimal(bytes, cell, mark) {
+                *number = value;
+            }
+        }
         if numbers.iter().fold(false, |any, number| any | number.is_nan()) {
             for (row, number) in numbers.iter_mut().enumerate().filter(|(_, number)| number.is_nan()) {
                 *number = self.any_number(row, cells[row]).unwrap_or(f64::NAN);

@@ -16,7 +16,7 @@ pub fn at_full_speed<R, F: FnOnce() -> R>(work: F) -> R {
 #[allow(unsafe_code)]
 pub(crate) fn prefetch<T>(value: &T) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of::<T>().min(256) + 56).step_by(64) {
+    for offset in (0..size_of::<T>().min(256) + 64 - align_of::<T>().min(64)).step_by(64) {
         use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
         let address = std::ptr::from_ref(value).cast::<i8>().wrapping_add(offset.min(size_of::<T>().saturating_sub(1)));
         // SAFETY: a prefetch has no effect but on the cache, and every x86-64 processor has SSE.

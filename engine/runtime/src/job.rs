@@ -80,15 +80,7 @@ impl Default for Options {
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
         let (state, is_final, reset, control) = Default::default();
-        Self {
-            threads,
-            chunk_bytes: std::env::var("CH").map_or(CHUNK_BYTES, |x| x.parse::<usize>().unwrap() << 10),
-            state,
-            is_final,
-            reset,
-            observer: Arc::new(()),
-            control,
-        }
+        Self { threads, chunk_bytes: CHUNK_BYTES, state, is_final, reset, observer: Arc::new(()), control }
     }
 }
 

@@ -225,7 +225,8 @@ impl Step {
             };
             let Some((cursor, rest)) = cursors[done..].split_first_mut() else { return all_fit };
             let (row, start) = (cursor.row as usize, cursor.at as usize + usize::from(self.length));
-            let has_value = !matches!(self.expected, Expected::Nothing) && self.after_literal(bytes, cursor).is_some();
+            let has_value = !matches!(self.expected, Expected::Nothing)
+                && self.after_literal(bytes, cursor, first_lanes(self.length.into())).is_some();
             match has_value.then(|| any_value(bytes, start, lines.spans[row].end as usize, self.depth)).flatten() {
                 Some((cell, end)) => {
                     cells.iter_mut().for_each(|cells| cells[row] = cell);
@@ -246,13 +247,13 @@ impl Step {
         mut cells: Option<&mut [Cell]>,
         read: impl Fn(&[u8; LOOKAHEAD], usize) -> Option<(Cell, usize)>,
     ) -> usize {
-        let step = *self;
+        let (step, mask) = (*self, first_lanes(self.length.into()));
         at_full_speed(
             #[inline(always)]
             move || {
                 for (done, cursor) in cursors.iter_mut().enumerate() {
                     let start = cursor.at as usize + usize::from(step.length);
-                    let Some(value) = step.after_literal(bytes, cursor) else { return done };
+                    let Some(value) = step.after_literal(bytes, cursor, mask) else { return done };
                     let Some((cell, end)) = read(value, start) else { return done };
                     if let Some(slot) = cells.as_mut().and_then(|cells| cells.get_mut(cursor.row as usize)) {
                         *slot = cell;
@@ -264,10 +265,10 @@ impl Step {
         )
     }
 
-    /// The bytes after the literal, if `cursor` is at it.
+    /// The bytes after the literal, if `cursor` is at it. `mask` covers the literal's lanes.
     #[inline(always)]
-    fn after_literal<'a>(&self, bytes: &'a [u8], cursor: &Cursor) -> Option<&'a [u8; LOOKAHEAD]> {
+    fn after_literal<'a>(&self, bytes: &'a [u8], cursor: &Cursor, mask: u8x16) -> Option<&'a [u8; LOOKAHEAD]> {
         let (next, length) = (window::<MARGIN>(bytes, cursor.at as usize)?, usize::from(self.length).min(16));
-        if (load(next) & first_lanes(length)).simd_eq(self.literal).all() { window(next, length) } else { None }
+        if (load(next) & mask).simd_eq(self.literal).all() { window(next, length) } else { None }
     }
 }

@@ -26,7 +26,7 @@ pub(super) struct Appender {
     run: Run,
     file: Arc<File>,
     inode: u64,
-    /// The folders that gained an entry when the file was made.
+    /// The folders that may have gained an entry when the file was made.
     new_entries: Vec<PathBuf>,
     /// Where the next record belongs. The bytes from here to `length` are expected to be written again.
     position: u64,
@@ -54,8 +54,9 @@ impl Appender {
     }
 
     fn at_end(path: &Path, run: &Run) -> io::Result<Self> {
-        let missing = path.ancestors().take_while(|path| !path.exists());
-        let new_entries = missing.filter_map(Path::parent).map(Path::to_owned).collect();
+        // An earlier process may have made the file, and been killed before it synced the folder.
+        let missing = path.ancestors().take_while(|entry| *entry == path || !entry.exists());
+        let new_entries = missing.filter_map(Path::parent).map(|folder| folder.join(".")).collect();
         create_folder_of(path)?;
         let file = OpenOptions::new().read(true).append(true).create(true).open(path)?;
         let (inode, length) = file.metadata().map(|metadata| (metadata.ino(), metadata.len()))?;

@@ -39,10 +39,13 @@ impl<O: Operator> Built for Variants<O> {
 pub(crate) trait Drive: Send {
     fn start_new_keys(&mut self, plan: &OperatorPlan, keys: &KeyTable);
     fn run(&mut self, scene: &Scene<'_>) -> Outcome;
+    /// Whether the operator knows the key in `slot`, which its stage does.
+    fn has(&self, slot: usize) -> bool;
+    fn mark_absent(&mut self, slot: usize);
     fn renumber(&mut self, slots: &Renumbering);
     /// The slots whose timers may fire by `now`.
     fn due_by(&self, now: Time) -> Vec<usize>;
-    /// The record of a slot, unless it was dropped. Its state is encoded in `buffer`.
+    /// The record of a slot, unless the operator lacks its key. Its state is encoded in `buffer`.
     fn save<'a>(
         &self,
         plan: &OperatorPlan,
@@ -125,7 +128,20 @@ impl<O: Operator> Drive for Driver<O> {
 
     fn run(&mut self, scene: &Scene<'_>) -> Outcome {
         self.start_new_keys(scene.plan, scene.keys);
-        pass::run(scene, &self.variants.0, &mut self.entries, &mut self.notes)
+        let step_of = |row| scene.moment.first_step + u64::from(scene.step_of(row));
+        let back =
+            self.notes.expect_back(scene.slots.iter().enumerate().map(|(row, &slot)| (slot as usize, step_of(row))));
+        let outcome = pass::run(scene, &self.variants.0, &mut self.entries, &mut self.notes);
+        back.into_iter().for_each(|slot| self.notes.mark_present(slot));
+        outcome
+    }
+
+    fn has(&self, slot: usize) -> bool {
+        self.notes.is_present_before(slot, u64::MAX)
+    }
+
+    fn mark_absent(&mut self, slot: usize) {
+        self.notes.mark_absent(slot);
     }
 
     fn renumber(&mut self, slots: &Renumbering) {
@@ -146,7 +162,7 @@ impl<O: Operator> Drive for Driver<O> {
         let Entry { state, last, count } = &self.entries[slot];
         buffer.clear();
         stored::encode(state, buffer)?;
-        Ok((!self.notes.dropped.contains(&slot)).then(|| self.notes.record(plan, slot, (*last, *count), buffer)))
+        Ok(self.has(slot).then(|| self.notes.record(plan, slot, (*last, *count), buffer)))
     }
 
     fn load(&mut self, plan: &OperatorPlan, slot: usize, record: KeyRecord<'_>) -> Result<(), String> {

@@ -24,6 +24,7 @@ pub(crate) fn fields_of(key: &[u8]) -> impl Iterator<Item = &str> {
 
 /// A short key itself, with its length in the last byte; or a long key's place in an arena.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(align(16))]
 struct Cell([u8; 16]);
 
 impl Cell {
@@ -72,7 +73,7 @@ impl Cell {
         if other.is_spilled() { self.bytes(arena) == other.bytes(other_arena) } else { self == other }
     }
 
-    #[inline]
+    #[inline(always)]
     fn hash(&self, arena: &[u8], hasher: &RandomState) -> u64 {
         if self.is_spilled() {
             hash_long(self.bytes(arena), hasher)
@@ -228,13 +229,11 @@ impl KeyTable {
     pub fn resolve(&mut self, probes: &Probes, position: impl Fn(u32) -> Position) -> Vec<u32> {
         let Packed { cells, arena } = &*probes.packed;
         // First a guess from the index alone, for the whole batch, so that the cache misses overlap.
-        let guess = |&row: &u32| {
-            let hash = cells[row as usize].hash(arena, &self.hasher);
-            let slot = self.index.find(hash, |_| true).copied().unwrap_or(u32::MAX);
-            self.cells.get(slot as usize).into_iter().for_each(prefetch);
-            slot
-        };
-        let mut slots: Vec<u32> = probes.rows.iter().map(guess).collect();
+        let (mut slots, hasher, known) = (vec![0; probes.rows.len()], self.hasher.clone(), &self.cells[..]);
+        for (slot, &row) in slots.iter_mut().zip(&probes.rows) {
+            *slot = self.index.find(cells[row as usize].hash(arena, &hasher), |_| true).copied().unwrap_or(u32::MAX);
+            known.get(*slot as usize).into_iter().for_each(prefetch);
+        }
         for (slot, &row) in slots.iter_mut().zip(&probes.rows) {
             let cell = &cells[row as usize];
             if !self.cells.get(*slot as usize).is_some_and(|known| known.equals(&self.arena, cell, arena)) {

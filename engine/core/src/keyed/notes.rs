@@ -1,6 +1,6 @@
 //! What the engine remembers of a key beside its state: what only some keys have, or few readings touch.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use super::OperatorPlan;
 use super::lives::Renumbering;
@@ -21,8 +21,9 @@ pub(super) struct Notes {
     pub held: HashMap<usize, Attachments>,
     /// The attachments of each alert that is firing.
     pub alerts: HashMap<usize, Attachments>,
-    /// The keys that were reset on request, which are not to be saved.
-    pub dropped: HashSet<usize>,
+    /// The keys that only the stage's other operators know, after a reset or an edit; each with the
+    /// step at which it comes back, once the frame at hand shows that.
+    absent: HashMap<usize, u64>,
     decisions: Vec<u64>,
     late: HashMap<usize, LateRun>,
 }
@@ -39,6 +40,29 @@ impl Notes {
     #[inline]
     pub fn variant(&self, slot: usize) -> usize {
         self.variant.get(slot).map_or(0, |&variant| variant as usize)
+    }
+
+    pub fn mark_absent(&mut self, slot: usize) {
+        self.absent.insert(slot, u64::MAX);
+    }
+
+    pub fn is_present_before(&self, slot: usize, step: u64) -> bool {
+        self.absent.get(&slot).is_none_or(|&back| back < step)
+    }
+
+    /// Notes the step at which each absent key among `readings`, each a slot and a step, comes back. Gives their slots.
+    pub fn expect_back(&mut self, readings: impl Iterator<Item = (usize, u64)>) -> Vec<usize> {
+        let count = if self.absent.is_empty() { 0 } else { usize::MAX };
+        let first_return = |(slot, step)| {
+            self.absent.get_mut(&slot).filter(|back| **back == u64::MAX).map(|back| *back = step).map(|()| slot)
+        };
+        readings.take(count).filter_map(first_return).collect()
+    }
+
+    pub fn mark_present(&mut self, slot: usize) {
+        if !self.absent.is_empty() {
+            self.absent.remove(&slot);
+        }
     }
 
     /// How many decisions the key has had.
@@ -84,7 +108,7 @@ impl Notes {
         renumbered(&mut self.held, slots);
         renumbered(&mut self.alerts, slots);
         renumbered(&mut self.late, slots);
-        self.dropped = self.dropped.iter().filter_map(|&slot| slots.new_slot(slot)).collect();
+        renumbered(&mut self.absent, slots);
     }
 
     /// The record of a key with these values. The shard adds the key itself.
@@ -118,6 +142,7 @@ impl Notes {
             let value_of = |name| named.iter().find(|(known, _)| known == name).map(|(_, value)| value.clone());
             plan.attachment_names.iter().map(value_of).collect()
         };
+        self.mark_present(slot);
         if record.decisions > 0 {
             *self.decisions(slot) = record.decisions;
         }

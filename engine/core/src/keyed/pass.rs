@@ -96,7 +96,7 @@ impl<O: Operator> Pass<'_, O> {
                 for slot in (0..keys.len()).filter(|&slot| lives.is_alive(slot) && chosen.contains(keys.key(slot))) {
                     let cause = Cause::Ended(Time::NONE, keys.first_seen()[slot]);
                     self.reset(slot, (0, cause), moment.clock_before, "its state was reset");
-                    self.clerk.notes.dropped.insert(slot);
+                    self.clerk.notes.mark_absent(slot);
                 }
             }
             _ => {}
@@ -220,13 +220,9 @@ impl<O: Operator> Pass<'_, O> {
                     write_estimate((operator, spec), index, &entry.state, Some(&score), writer);
                 }
             }
-            if !clerk.cx.decisions.is_empty() || clerk.cx.wake.is_some() {
-                let estimate = |index, writer: &mut Writer| {
-                    write_estimate((operator, spec), index, &entry.state, Some(&score), writer);
-                };
-                if clerk.follow_reading(row, entry.count, &estimate) {
-                    return row + 1;
-                }
+            let has_acted = !clerk.cx.decisions.is_empty() || clerk.cx.wake.is_some();
+            if has_acted && follow_reading(clerk, row, (operator, spec), entry, score) {
+                return row + 1;
             }
         }
         rows.end
@@ -281,7 +277,11 @@ impl<O: Operator> Pass<'_, O> {
         let here = moment.first_step + u64::from(step);
         let is_alive =
             |&slot: &usize| lives.is_alive_before(slot, here + 1) || lives.lasts_until(stage, slot, here, time);
-        for slot in slots.filter(|_| plan.summary.is_read).filter(is_alive) {
+        for slot in slots
+            .filter(|_| plan.summary.is_read)
+            .filter(is_alive)
+            .filter(|&slot| self.clerk.notes.is_present_before(slot, here))
+        {
             let ((operator, spec), entry) = (&self.variants[self.clerk.notes.variant(slot)], &self.entries[slot]);
             let cause = Cause::Timer(time, keys.first_seen()[slot]);
             let record = Record { step, cause, time, key: keys.key(slot), count: entry.count, decision: None };
@@ -290,6 +290,19 @@ impl<O: Operator> Pass<'_, O> {
             self.summary.push(&plan.summary, &record, estimate);
         }
     }
+}
+
+/// As [`Clerk::follow_reading`]. It takes `score` by value, so that no other row need store its own.
+#[inline(always)]
+fn follow_reading<O: Operator>(
+    clerk: &mut Clerk<'_>,
+    row: usize,
+    variant: (&O, &Spec<O>),
+    entry: &Entry<O::State>,
+    score: O::Score,
+) -> bool {
+    let estimate = move |index, writer: &mut Writer| write_estimate(variant, index, &entry.state, Some(&score), writer);
+    clerk.follow_reading(row, entry.count, &estimate)
 }
 
 #[inline]

@@ -203,12 +203,17 @@ pub(crate) fn restore<'a>(
         for (shard, probes) in shards.iter_mut().zip(&hands) {
             // Operators that an edit has brought together may have saved one position for two keys.
             let position = |row: u32| Position { row: first + row, ..records[row as usize].0.first_seen };
+            let known = shard.keys.len();
             let slots = shard.keys.resolve(probes, position);
             shard
                 .drivers
                 .iter_mut()
                 .zip(&stage.operators)
                 .for_each(|(driver, plan)| driver.start_new_keys(plan, &shard.keys));
+            // Loading a record undoes this for its own operator.
+            for driver in shard.drivers.iter_mut().filter(|_| stage.operators.len() > 1) {
+                (known..shard.keys.len()).for_each(|slot| driver.mark_absent(slot));
+            }
             for (slot, &row) in slots.into_iter().zip(&probes.rows) {
                 let (SavedKey { mut bytes, .. }, operator) = records[row as usize];
                 let record: KeyRecord<'_> = stored::decode(&mut bytes).map_err(blame(operator))?;

@@ -119,7 +119,11 @@ impl Shard {
     }
 
     fn describe(&self, node: usize, slot: usize) -> Option<Value> {
-        let (driver, plan) = self.drivers.iter().zip(&self.stage.operators).find(|(_, plan)| plan.node == node)?;
+        let (driver, plan) = self
+            .drivers
+            .iter()
+            .zip(&self.stage.operators)
+            .find(|(driver, plan)| plan.node == node && driver.has(slot))?;
         let fields = self.stage.key.iter().zip(fields_of(self.keys.key(slot)));
         let key: Map<String, Value> = fields.map(|((name, _), text)| (name.clone(), text.into())).collect();
         let (count, is_firing, estimates) = driver.inspect(slot);

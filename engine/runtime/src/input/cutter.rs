@@ -11,7 +11,7 @@ use crate::bookmark::HEAD_BYTES;
 use crate::{Bookmark, Cut, Decoder, Ending, Fingerprint, Framer, Reader, Resume};
 
 /// The most bytes taken in at once. A chunk and its columns then fit in a core's own cache.
-pub(crate) const CHUNK_BYTES: usize = 256 << 10;
+pub(crate) const CHUNK_BYTES: usize = 512 << 10;
 
 /// A chunk below this size is copied out of the buffer, which costs less than replacing that.
 const SMALL_BYTES: usize = 16 << 10;

@@ -9,6 +9,9 @@ use super::delivery::{Delivery, Fields, Raw};
 use crate::pool::Pool;
 use crate::{Bookmark, Durable, Ending, Error, Inlet, Reader, Resume, Stream, locked};
 
+/// A stream whose last read was smaller than this gives its spare memory back.
+const BUSY_READ_BYTES: usize = 32 << 10;
+
 /// The inlet of one live source.
 #[derive(Default)]
 pub(crate) struct LiveInlet {
@@ -153,7 +156,7 @@ impl Stream for LiveStream {
         if count > 0 {
             self.pass_on(Ending::Open).map_err(|reason| io::Error::new(io::ErrorKind::InvalidData, reason))?;
         }
-        if count < CHUNK_BYTES / 2 {
+        if count < BUSY_READ_BYTES {
             self.cutter.rest();
         }
         Ok(count)

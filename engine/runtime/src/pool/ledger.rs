@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 
-use crate::input::{CHUNK_BYTES, Provenance};
+use crate::input::Provenance;
 use crate::store::{Entry, Journal, JournalledChunk};
 use crate::{Bookmark, Durable};
 
@@ -14,7 +14,7 @@ const BOOKMARKS: usize = 200_000;
 
 /// A chunk this large is part of a backlog, which the journal need not copy from a file. A smaller
 /// one is from the file's live end, and is copied in case the file is truncated.
-const BACKLOG_CHUNK_BYTES: usize = CHUNK_BYTES / 2;
+const BACKLOG_CHUNK_BYTES: usize = 128 << 10;
 
 pub(crate) struct Ledger {
     journal: Option<Journal>,

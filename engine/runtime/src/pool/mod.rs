@@ -54,6 +54,9 @@ impl Pool {
         is_final: bool,
         observer: Arc<dyn Observer>,
     ) -> Arc<Self> {
+        // Freeing one large block teaches glibc to keep that much, where it would otherwise hand each
+        // batch's columns back to the system and fault them in again.
+        drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
         let ((work_came, room_came, news_came), board) = (Default::default(), Mutex::new(board));
         let pool =
             Arc::new(Self { plan, encoders, observer, threads, is_final, board, work_came, room_came, news_came });
