@@ -3,7 +3,10 @@
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::os::unix::net::UnixDatagram;
+use std::process::Command;
 use std::time::Duration;
+
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 
 use crate::harness::{Daemon, Folder, LIVE_PIPELINE, Outcome, records, send_readings};
 
@@ -61,7 +64,7 @@ fn answers_before_the_pipeline_is_ready() {
     let folder = Folder::with(&[("p.toml", LIVE_PIPELINE)]);
     // Reading a checkpoint that is a silent pipe holds recovery up.
     folder.write("p.state/lock", "");
-    assert!(std::process::Command::new("mkfifo").arg(folder.path("p.state/checkpoint")).status().unwrap().success());
+    assert!(Command::new("mkfifo").arg(folder.path("p.state/checkpoint")).status().unwrap().success());
     let daemon = folder.spawn("run p.toml --admin 0");
     let port = daemon.port();
     assert_eq!(get(port, "/readyz"), (503, "starting\n".into()));
@@ -77,6 +80,35 @@ fn beyond_loopback_it_needs_a_token() {
     let port = daemon.port();
     let with = |token| ask(port, "GET /healthz", &format!("Host: other.example\r\nAuthorization: Bearer {token}")).0;
     assert_eq!([get(port, "/healthz").0, with("wrong"), with(SECRET)], [401, 401, 200]);
+}
+
+#[test]
+fn it_serves_tls_and_can_demand_client_certificates() {
+    let (folder, mut params) = (Folder::with(&[("p.toml", LIVE_PIPELINE)]), CertificateParams::default());
+    params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    params.distinguished_name.push(DnType::CommonName, "authority");
+    let authority = CertifiedIssuer::self_signed(params, KeyPair::generate().unwrap()).unwrap();
+    let (key, subject) = (KeyPair::generate().unwrap(), CertificateParams::new(["127.0.0.1".into()]).unwrap());
+    folder.write("ca", authority.pem());
+    folder.write("key", key.serialize_pem());
+    folder.write("cert", subject.signed_by(&key, &authority).unwrap().pem());
+    folder.write("stranger", subject.self_signed(&key).unwrap().pem());
+    let health = |port: u16, identity: &str| {
+        let mut curl = Command::new("curl");
+        curl.args(["-q", "--silent", "--noproxy", "*", "--cacert", "ca"]).args(identity.split_whitespace());
+        Outcome::of(curl.arg(format!("https://127.0.0.1:{port}/healthz")).current_dir(folder.path(""))).stdout
+    };
+
+    let line = "run p.toml --no-state --admin 0 --admin-tls-cert cert";
+    folder.run(line).exits(2).says("--admin-tls-key");
+    folder.run(&format!("{line} --admin-tls-key ca")).exits(2).says("--admin-tls-key: the file holds no");
+    folder.run("run p.toml --admin 0 --admin-client-ca ca").exits(2).says("--admin-tls-cert");
+    let open = folder.spawn(&format!("{line} --admin-tls-key key"));
+    assert_eq!(health(open.port(), ""), "ok\n");
+    let strict = folder.spawn(&format!("{line} --admin-tls-key key --admin-client-ca ca"));
+    let (port, identities) = (strict.port(), ["", "--cert stranger --key key", "--cert cert --key key"]);
+    assert_eq!(identities.map(|identity| health(port, identity)), ["", "", "ok\n"]);
+    strict.wait_for("admin: refused");
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn quickstart_finds_the_machine_that_fills_short() {
 #[test]
 fn sensor_alerts_on_the_hot_boiler_and_not_on_noise() {
     let folder = Folder::with(&[]);
-    let daemon = folder.spawn(&format!("{} --set sources.readings.listen=0", run_line("sensor")));
+    let daemon = folder.spawn(&format!("{} --state kept --set sources.readings.listen=0", run_line("sensor")));
     daemon.connect().write_all(include_bytes!("../../examples/sensor/readings.jsonl")).unwrap();
     for decision in ["breached", "resolved"] {
         let alert = daemon.record();

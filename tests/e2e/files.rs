@@ -147,3 +147,32 @@ fn a_backlog_is_read_again_from_its_archive_after_a_kill() {
     let stderr = daemon.terminate().stderr;
     assert!(folder.read("out.csv") == text + "50001\n" && !stderr.contains("warning"), "{stderr}");
 }
+
+#[test]
+fn the_format_shows_through_a_suffix_of_compression_or_rotation() {
+    let folder = Folder::with(&[("a.csv", "v,x\n1,0\n3,0\n"), ("a.csv.1", "v,x\n1,0\n3,0\n")]);
+    gzip(&folder, "a.csv");
+    for name in ["a.csv.gz", "a.csv.1"] {
+        assert_eq!(folder.run(&format!("apply moments {name} --value v")).exits(0).column("/mean"), json!([2]));
+    }
+}
+
+#[test]
+fn a_followed_file_that_vanishes_is_remembered() {
+    let folder = copying("path = 'logs/*.csv'\nfollow = true", STDOUT);
+    folder.write("logs/a.csv", "n,x\n1,0\n2,0\n");
+    let follows = |expected| {
+        let daemon = folder.spawn("run p.toml");
+        brings(&daemon, &[expected]);
+        daemon
+    };
+    let daemon = follows(1);
+    brings(&daemon, &[2]);
+    daemon.terminate().exits(0);
+    rename(&folder, "logs/a.csv", "away");
+    folder.write("logs/b.csv", "n,x\n3,0\n");
+    follows(3).terminate().exits(0);
+    append(&folder, "away", "4,0\n");
+    rename(&folder, "away", "logs/a.csv");
+    assert_eq!(follows(4).terminate().exits(0).stdout, "");
+}

@@ -77,8 +77,7 @@ fn a_changed_model_or_key_is_refused_until_reset() {
         daemon.port();
         let resolved = if name == "hot" { json!(["resolved", "resolved"]) } else { json!([]) };
         assert_eq!(daemon.terminate().exits(0).column("/status"), resolved);
-        let mut left = folder.run("state export p.toml").exits(0).records();
-        left.retain(|record| record["count"] != 0);
+        let left = folder.run("state export p.toml").exits(0).records();
         assert!(left.len() == 2 && left.iter().all(|record| record["operator"] != name), "{left:?}");
     }
 }
@@ -110,5 +109,16 @@ fn overrides_are_read_again_and_judged_key_by_key() {
     let Running { daemon, folder, .. } = running;
     daemon.terminate().exits(0);
     folder.spawn("run p.toml --reset stats").port();
-    assert_eq!(folder.run("state export p.toml stats").column("/count"), json!([1, 0]));
+    assert_eq!(folder.run("state export p.toml stats").column("/count"), json!([1]));
+}
+
+#[test]
+fn a_new_operator_summarises_only_the_keys_that_it_has_read() {
+    let mut running = Running::start(&[("p.toml", LIVE_PIPELINE)]);
+    let added = "[operators.late]\ntype = 'moments'\ninput = 'in'\nvalue = 't'\n\
+                 [sinks.totals]\ntype = 'stdout'\ninput = 'late.summary'\n";
+    assert_eq!(running.edit("p.toml", &format!("{LIVE_PIPELINE}{added}")), "reloaded the pipeline\n");
+    running.fire("b", 90);
+    assert_eq!(running.daemon.terminate().exits(0).column("/key/host"), json!(["b"]));
+    assert_eq!(running.folder.run("state export p.toml late").exits(0).column("/key/host"), json!(["b"]));
 }

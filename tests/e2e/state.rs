@@ -44,12 +44,12 @@ fn a_reset_resolves_alerts_and_keeps_the_state_aside() {
     daemon.terminate().exits(0);
     let reset = folder.run("state reset p.toml hot a").exits(0).says("reset the state of 1 key");
     assert_eq!(reset.column("/status"), json!(["resolved"]));
-    assert_eq!(folder.run("state export p.toml").column("/count"), json!([2, 0, 2, 1]));
+    assert_eq!(folder.run("state export p.toml").column("/count"), json!([2, 2, 1]));
     let aside = reset.stderr.trim().rsplit(' ').next().unwrap();
     assert_eq!(folder.run(&format!("state export {aside} hot")).exits(0).column("/status"), json!(["firing"]));
     folder.run(&format!("state reset {aside} hot")).exits(2);
     folder.run("state reset p.state stats").exits(0).says("2 keys");
-    assert_eq!(folder.run("state export p.toml").column("/count"), json!([2, 0, 0, 0]));
+    assert_eq!(folder.run("state export p.toml").column("/count"), json!([2]));
 
     fn assert_private(path: &Path) {
         assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
@@ -137,4 +137,26 @@ fn idle_keys_expire_and_keys_past_the_limit_are_rejected() {
     daemon.decides("c", "firing");
     daemon.terminate().exits(0).says("rejected records are kept in p.state/rejected.jsonl");
     assert_eq!(folder.read("p.state/rejected.jsonl").lines().count(), 1);
+}
+
+#[test]
+fn a_mistyped_field_does_not_use_up_the_input() {
+    let folder = Folder::with(&[("in.jsonl", "{\"t\":1}\n{\"t\":3}\n")]);
+    let apply = |flags| folder.run(&format!("apply moments in.jsonl --state kept {flags}"));
+    apply("--value tt").exits(2).says("`tt`");
+    assert_eq!(apply("--value t").exits(0).says("2 events in").column("/mean"), json!([2]));
+}
+
+#[test]
+fn disorder_that_stops_a_run_leaves_the_state_at_its_checkpoint() {
+    let event = |minute: i64| format!("{}\n", json!({ "at": 1_700_000_000 + 60 * minute, "t": minute }));
+    let folder = Folder::with(&[("in.jsonl", &event(0))]);
+    let apply = |flags| {
+        folder.run(&format!("apply moments in.jsonl --value t --time at --expire-after 1d --state kept {flags}"))
+    };
+    apply("").exits(0);
+    folder.write("in.jsonl", (0..=100).chain(1..=50).map(event).collect::<String>());
+    apply("").exits(2).says("sort");
+    assert_eq!(folder.run("state export kept").exits(0).column("/count"), json!([1]));
+    assert_eq!(apply("--sort --final").exits(0).says("150 events in").column("/count"), json!([151]));
 }

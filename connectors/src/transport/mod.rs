@@ -13,8 +13,8 @@ use std::fmt::Display;
 use std::io;
 
 pub use file::{FileSink, FileSinkConfig, FileSource, FileSourceConfig, Start};
-pub use http::{HostGuard, HttpSource, HttpSourceConfig, Webhook, WebhookConfig};
-pub use net::{Address, Secret, Tls, TlsFiles};
+pub use http::{HostGuard, HttpSource, HttpSourceConfig, Site, Webhook, WebhookConfig};
+pub use net::{Access, Address, Secret, Tls, TlsFiles};
 pub use stdin::{Stdin, StdinConfig};
 pub use stdout::{Stdout, StdoutConfig};
 pub use tcp::{TcpSink, TcpSinkConfig, TcpSource, TcpSourceConfig};

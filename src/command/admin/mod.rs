@@ -2,16 +2,15 @@
 
 mod metrics;
 mod pages;
-mod server;
 
-use std::net::TcpListener;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{env, fs};
 
 use anyhow::Context;
 use deciban::{Control, Problems};
-use deciban_connectors::transport::{Address, HostGuard, Secret};
-use server::Admin;
+use deciban_connectors::transport::{Access, Address, HostGuard, Secret, Site, Tls, TlsFiles};
+use deciban_runtime::{Run, Setup};
 
 use super::log::{self, Level};
 
@@ -27,12 +26,21 @@ pub struct AdminOptions {
     /// A file with the token that requests must bear [default: the token in $DECIBAN_ADMIN_TOKEN, if set]
     #[arg(long, value_name = "FILE", requires = "admin")]
     admin_token_file: Option<PathBuf>,
-    /// Allow an address beyond loopback without a token
+    /// Allow an address beyond loopback without a token or client certificates
     #[arg(long, requires = "admin")]
     admin_allow_anonymous: bool,
     /// A host name by which clients without a token reach it, beside localhost and IP addresses
     #[arg(long, value_name = "NAME", requires = "admin")]
     admin_host: Vec<String>,
+    /// Serve HTTPS with the certificate in this PEM file, followed by any intermediate ones
+    #[arg(long, value_name = "FILE", requires_all = ["admin", "admin_tls_key"])]
+    admin_tls_cert: Option<PathBuf>,
+    /// The PEM file with that certificate's private key
+    #[arg(long, value_name = "FILE", requires = "admin_tls_cert")]
+    admin_tls_key: Option<String>,
+    /// Admit only clients with a certificate from an authority in this PEM file
+    #[arg(long, value_name = "FILE", requires = "admin_tls_cert")]
+    admin_client_ca: Option<PathBuf>,
 }
 
 impl AdminOptions {
@@ -40,17 +48,22 @@ impl AdminOptions {
     pub fn start(self, control: Control) -> anyhow::Result<()> {
         let Some(address) = self.admin.clone() else { return Ok(()) };
         let token = self.token()?;
-        let remedy = format!("set ${TOKEN_VARIABLE}, `--admin-token-file` or `--admin-allow-anonymous`");
-        let address =
-            Address::Text(address).to_listen("--admin", token.is_some() || self.admin_allow_anonymous, &remedy)?;
+        let remedy =
+            format!("set ${TOKEN_VARIABLE}, `--admin-token-file`, `--admin-client-ca` or `--admin-allow-anonymous`");
+        let allow_anonymous = self.admin_allow_anonymous;
+        let may_be_public = allow_anonymous || token.is_some() || self.admin_client_ca.is_some();
+        let address = Address::Text(address).to_listen("--admin", may_be_public, &remedy)?;
         let mut names = self.admin_host;
         names.extend(address.rsplit_once(':').map(|(host, _)| host.into()));
+        let guard = HostGuard { names, token_setting: "a token", names_setting: "`--admin-host`" };
 
-        let listener = TcpListener::bind(&address).with_context(|| format!("--admin: cannot listen on {address}"))?;
-        let bound = listener.local_addr()?;
-        Admin { control, token, guard: HostGuard { names } }.spawn(listener).context("--admin")?;
-        log::line(Level::Info, &format!("admin: listening on {bound}"));
-        Ok(())
+        let (key, client_ca) = (self.admin_tls_key.map(Secret::from), self.admin_client_ca);
+        let tls = self.admin_tls_cert.map(|cert| TlsFiles { cert: Some(cert), key, client_ca, ..TlsFiles::default() });
+        let access = Access { token, tls: tls.map(Tls::Files), allow_anonymous, max_connections: None };
+        let setup = Setup { name: "admin", folder: Path::new(""), is_stored: false };
+        let site = Site::new(&Address::Text(address), access, guard, &setup).map_err(as_flags)?;
+        let notice = Arc::new(|message: &str| log::line(Level::Info, &format!("admin: {message}")));
+        site.spawn(Run { notice, ..Run::default() }, move |uri| pages::at(uri, &control)).context("--admin")
     }
 
     fn token(&self) -> Result<Option<Secret>, Problems> {
@@ -67,4 +80,14 @@ impl AdminOptions {
         token.check_as_token().map_err(|problems| Problems::of(origin, problems.to_string()))?;
         Ok(Some(token))
     }
+}
+
+/// `problems` with the settings of `tls` spelled as flags.
+fn as_flags(problems: Problems) -> Problems {
+    let flags =
+        [("tls.cert", "--admin-tls-cert"), ("tls.key", "--admin-tls-key"), ("tls.client_ca", "--admin-client-ca")];
+    Problems::of(
+        "--admin",
+        flags.iter().fold(problems.to_string(), |text, (setting, flag)| text.replace(setting, flag)),
+    )
 }

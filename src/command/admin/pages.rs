@@ -1,47 +1,48 @@
 //! What the admin listener serves.
 
 use deciban::{Control, Phase, RunStatus, Value, json};
-use hyper::{StatusCode, Uri};
+use hyper::header::{CONTENT_TYPE, HeaderValue};
+use hyper::{Response, StatusCode, Uri};
 use percent_encoding::percent_decode_str;
 
 use super::metrics;
 
 const INDEX: &str = "/metrics\n/healthz\n/readyz\n/estimates/OPERATOR?FIELD=VALUE";
 
-/// An answer.
-pub(super) struct Page {
-    pub status: StatusCode,
-    pub content_type: &'static str,
-    pub body: String,
+type Page = Response<String>;
+
+fn page(status: StatusCode, content_type: &'static str, body: String) -> Page {
+    let mut page = Page::new(body);
+    *page.status_mut() = status;
+    page.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static(content_type));
+    page
 }
 
-impl Page {
-    pub fn text(status: StatusCode, line: &str) -> Self {
-        Self { status, content_type: "text/plain; charset=utf-8", body: format!("{line}\n") }
-    }
+fn text_page(status: StatusCode, line: &str) -> Page {
+    page(status, "text/plain; charset=utf-8", format!("{line}\n"))
+}
 
-    fn json(status: StatusCode, value: &Value) -> Self {
-        Self { status, content_type: "application/json", body: format!("{value}\n") }
-    }
+fn json_page(status: StatusCode, value: &Value) -> Page {
+    page(status, "application/json", format!("{value}\n"))
 }
 
 /// The page at `uri`. It may wait for a worker.
 pub(super) fn at(uri: &Uri, control: &Control) -> Page {
     match uri.path() {
-        "/" => Page::text(StatusCode::OK, INDEX),
-        "/healthz" => Page::text(StatusCode::OK, "ok"),
+        "/" => text_page(StatusCode::OK, INDEX),
+        "/healthz" => text_page(StatusCode::OK, "ok"),
         "/readyz" => match hindrance(&control.status()) {
-            None => Page::text(StatusCode::OK, "ready"),
-            Some(cause) => Page::text(StatusCode::SERVICE_UNAVAILABLE, cause),
+            None => text_page(StatusCode::OK, "ready"),
+            Some(cause) => text_page(StatusCode::SERVICE_UNAVAILABLE, cause),
         },
         "/metrics" => {
             let status = control.status();
             let body = metrics::render(&status, hindrance(&status).is_none());
-            Page { status: StatusCode::OK, content_type: "text/plain; version=0.0.4; charset=utf-8", body }
+            page(StatusCode::OK, "text/plain; version=0.0.4; charset=utf-8", body)
         }
         path => match path.strip_prefix("/estimates/") {
             Some(operator) => estimates(operator, uri.query().unwrap_or_default(), control),
-            None => Page::text(StatusCode::NOT_FOUND, &format!("there is no such page; there are:\n{INDEX}")),
+            None => text_page(StatusCode::NOT_FOUND, &format!("there is no such page; there are:\n{INDEX}")),
         },
     }
 }
@@ -61,7 +62,7 @@ fn estimates(operator: &str, query: &str, control: &Control) -> Page {
     let has_pool = || control.status().phase == Phase::Running;
     let (was_running, found) = (has_pool(), control.look_up(&percent_decode_str(operator).decode_utf8_lossy(), &key));
     let (status, error) = match found {
-        Ok(Some(record)) => return Page::json(StatusCode::OK, &record),
+        Ok(Some(record)) => return json_page(StatusCode::OK, &record),
         // Between two plans, finding nothing says nothing of the key.
         _ if !(was_running && has_pool()) => {
             (StatusCode::SERVICE_UNAVAILABLE, "the pipeline is starting, reloading or stopping".into())
@@ -69,5 +70,5 @@ fn estimates(operator: &str, query: &str, control: &Control) -> Page {
         Ok(None) => (StatusCode::NOT_FOUND, "the operator has no state for this key".into()),
         Err(error) => (StatusCode::BAD_REQUEST, error),
     };
-    Page::json(status, &json!({ "error": error }))
+    json_page(status, &json!({ "error": error }))
 }

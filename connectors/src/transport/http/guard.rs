@@ -1,17 +1,43 @@
-//! Keeping web pages out of a listener that has no token.
+//! Which requests are admitted.
 
-use crate::transport::net::{ip_of, is_loopback};
+use hyper::header::{AUTHORIZATION, HOST, HeaderValue, ORIGIN};
+use hyper::{HeaderMap, StatusCode};
+
+use super::refusal::Refusal;
+use crate::transport::net::{Secret, ip_of, is_loopback};
 
 /// Refuses what a page on another site can make a browser send, directly or by pointing its own name here.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub struct HostGuard {
     /// The names that the listener goes by, beside `localhost` and any IP address.
     pub names: Vec<String>,
+    /// What a refusal calls the setting of the token.
+    pub token_setting: &'static str,
+    /// What a refusal calls the setting of `names`.
+    pub names_setting: &'static str,
 }
 
 impl HostGuard {
+    /// Admits a request that bears `token` or, if there is none, one that is not foreign.
+    pub(super) fn admit(&self, token: Option<&Secret>, headers: &HeaderMap) -> Result<(), Refusal> {
+        let value = |name| headers.get(name).map(HeaderValue::as_bytes);
+        let Some(token) = token else {
+            return self.check(value(HOST), value(ORIGIN)).map_err(|header| {
+                let mut reason = format!("the `{header}` is foreign; set {}", self.token_setting);
+                if header == "Host" {
+                    reason += &format!(", or list the name in {}", self.names_setting);
+                }
+                Refusal(StatusCode::FORBIDDEN, reason)
+            });
+        };
+        match value(AUTHORIZATION).and_then(|value| value.split_at_checked("Bearer ".len())) {
+            Some((scheme, offered)) if scheme.eq_ignore_ascii_case(b"Bearer ") && token.matches(offered) => Ok(()),
+            _ => Err(Refusal(StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer TOKEN`".into())),
+        }
+    }
+
     /// Checks the values of a request's `Host` and `Origin` headers. An error is the name of the foreign one.
-    pub fn check(&self, host: Option<&[u8]>, origin: Option<&[u8]>) -> Result<(), &'static str> {
+    fn check(&self, host: Option<&[u8]>, origin: Option<&[u8]>) -> Result<(), &'static str> {
         let [host, origin] = [host, origin].map(|value| value.map(String::from_utf8_lossy));
         if host.as_ref().is_some_and(|host| !self.is_ours(host)) {
             return Err("Host");

@@ -1,15 +1,18 @@
-//! HTTP: a source that takes POST requests, and a sink that calls a webhook.
+//! HTTP: a source that takes POST requests, a sink that calls a webhook, and a listener for pages.
 
 mod body;
 mod client;
+mod connection;
 mod guard;
 mod refusal;
 mod request;
+mod site;
 mod source;
 mod template;
 mod webhook;
 
 pub use guard::HostGuard;
+pub use site::Site;
 pub use source::{HttpSource, HttpSourceConfig};
 pub use webhook::{Webhook, WebhookConfig};
 

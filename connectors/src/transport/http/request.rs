@@ -8,8 +8,7 @@ use std::time::Duration;
 use deciban_runtime::{Ending, Feed};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Bytes, Incoming};
-use hyper::header::{AUTHORIZATION, HOST, HeaderValue, ORIGIN};
-use hyper::{HeaderMap, Method, Request, Response, StatusCode};
+use hyper::{Method, Request, Response, StatusCode};
 use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore, oneshot};
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -61,7 +60,7 @@ impl Desk {
     }
 
     async fn take(&self, request: Request<Incoming>, peer: &str) -> Result<(), Refusal> {
-        self.authorise(request.headers())?;
+        self.guard.admit(self.door.token.as_ref(), request.headers())?;
         if request.method() != Method::POST {
             return Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "send records with POST".into()));
         }
@@ -83,21 +82,6 @@ impl Desk {
         // A failure is the body's fault only if the engine is still there.
         is_durable.await.map_err(|_| Refusal::stopping())?;
         outcome.map(drop).map_err(Refusal::bad)
-    }
-
-    fn authorise(&self, headers: &HeaderMap) -> Result<(), Refusal> {
-        let value = |name| headers.get(name).map(HeaderValue::as_bytes);
-        let Some(token) = &self.door.token else {
-            return self.guard.check(value(HOST), value(ORIGIN)).map_err(|header| {
-                let remedy = if header == "Host" { "set `token`, or list the name in `hosts`" } else { "set `token`" };
-                Refusal(StatusCode::FORBIDDEN, format!("the `{header}` is foreign; {remedy}"))
-            });
-        };
-        let credentials = value(AUTHORIZATION).and_then(|value| value.split_at_checked("Bearer ".len()));
-        match credentials {
-            Some((scheme, offered)) if scheme.eq_ignore_ascii_case(b"Bearer ") && token.matches(offered) => Ok(()),
-            _ => Err(Refusal(StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer TOKEN`".into())),
-        }
     }
 
     fn check_readiness(&self) -> Result<(), Refusal> {

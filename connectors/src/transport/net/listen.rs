@@ -21,9 +21,13 @@ const KEEP_ALIVE: TcpKeepalive = TcpKeepalive::new().with_time(Duration::from_se
 
 /// The settings of these names, which every network transport has.
 pub struct Access {
+    /// What clients must send.
     pub token: Option<Secret>,
+    /// Whether to encrypt, and with which certificates.
     pub tls: Option<Tls>,
+    /// Whether anyone may connect from beyond loopback.
     pub allow_anonymous: bool,
+    /// The most clients at once.
     pub max_connections: Option<usize>,
 }
 

@@ -10,7 +10,8 @@ mod tls;
 
 pub use address::Address;
 pub(super) use address::{ip_of, is_loopback};
-pub(super) use listen::{Access, BACKLOG, Door, Listen, tune};
+pub use listen::Access;
+pub(super) use listen::{BACKLOG, Door, Listen, tune};
 pub(super) use notices::{Notices, Topic};
 pub(super) use patience::Patience;
 pub use secret::Secret;

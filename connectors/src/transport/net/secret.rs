@@ -23,7 +23,7 @@ impl Secret {
     }
 
     /// Whether `offered` is the secret. The time taken does not depend on where they differ.
-    pub fn matches(&self, offered: &[u8]) -> bool {
+    pub(crate) fn matches(&self, offered: &[u8]) -> bool {
         self.0.as_bytes().ct_eq(offered).into()
     }
 
