@@ -8,6 +8,8 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 
+use super::{Time, TimeForm, TimeUnit};
+
 /// A length of time in nanoseconds. Settings spell it `500ms`, `10s`, `5m`, `2h` or `30d`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Duration(pub i64);
@@ -46,7 +48,7 @@ impl fmt::Display for Duration {
         let units = [("d", 86_400 * SECOND), ("h", 3600 * SECOND), ("m", 60 * SECOND)];
         match units.iter().find(|(_, nanos)| self.0 != 0 && self.0 % nanos == 0) {
             Some((unit, nanos)) => write!(f, "{}{unit}", self.0 / nanos),
-            None => write!(f, "{}s", self.seconds()),
+            None => write!(f, "{}s", TimeForm::Number(TimeUnit::Seconds).show(Time(self.0))),
         }
     }
 }
@@ -82,5 +84,10 @@ mod tests {
         for text in ["", "5", "-5s", "1 month", "999999d"] {
             assert!(text.parse::<Duration>().is_err(), "{text}");
         }
+    }
+
+    #[test]
+    fn shows_more_digits_than_a_float_holds() {
+        assert_eq!("365d 1ns".parse::<Duration>().unwrap().to_string(), "31536000.000000001s");
     }
 }
