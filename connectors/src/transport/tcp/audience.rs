@@ -139,13 +139,10 @@ impl Audience {
             self.peers.iter_mut().for_each(Peer::start_write);
             self.first_served = None;
         }
+        // Looking for newcomers takes microseconds, which those already here need not wait for.
+        let known = self.serve(0, header, records, may_wait);
         self.gather();
-        let serve = |peer: &mut Peer| {
-            peer.listen()?;
-            if may_wait || !peer.is_in_doubt() { peer.send(header, records) } else { Ok(()) }
-        };
-        self.peers
-            .retain_mut(|peer| peer.is_served || serve(peer).map_err(|it| self.notices.lost(&peer.name, it)).is_ok());
+        self.serve(known, header, records, may_wait);
         if self.peers.iter().any(|peer| peer.is_served) {
             let since = *self.first_served.get_or_insert_with(Instant::now);
             self.drop_stalled(since);
@@ -153,6 +150,19 @@ impl Audience {
         let is_taken = self.first_served.is_some() || records.is_empty();
         self.is_midway = !(is_taken && self.peers.iter().all(|peer| peer.is_served));
         !self.is_midway
+    }
+
+    /// Gives a turn to each peer from number `first` on, drops those that are lost, and gives how many are left.
+    fn serve(&mut self, first: usize, header: &[u8], records: &[u8], may_wait: bool) -> usize {
+        let serve = |peer: &mut Peer| {
+            peer.listen()?;
+            if may_wait || !peer.is_in_doubt() { peer.send(header, records) } else { Ok(()) }
+        };
+        let is_lost =
+            |peer: &mut Peer| !peer.is_served && serve(peer).map_err(|it| self.notices.lost(&peer.name, it)).is_err();
+        let first = first.min(self.peers.len());
+        self.peers.extract_if(first.., is_lost).for_each(drop);
+        self.peers.len()
     }
 
     /// Drops the peers that have taken nothing for too long while another, served at `since`, waits.

@@ -129,15 +129,12 @@ impl<O: Operator> Drive for Driver<O> {
     fn run(&mut self, scene: &Scene<'_>) -> Outcome {
         self.start_new_keys(scene.plan, scene.keys);
         let step_of = |row| scene.moment.first_step + u64::from(scene.step_of(row));
-        let back =
-            self.notes.expect_back(scene.slots.iter().enumerate().map(|(row, &slot)| (slot as usize, step_of(row))));
-        let outcome = pass::run(scene, &self.variants.0, &mut self.entries, &mut self.notes);
-        back.into_iter().for_each(|slot| self.notes.mark_present(slot));
-        outcome
+        self.notes.meet(scene.slots.iter().enumerate().map(|(row, &slot)| (slot as usize, step_of(row))));
+        pass::run(scene, &self.variants.0, &mut self.entries, &mut self.notes)
     }
 
     fn has(&self, slot: usize) -> bool {
-        self.notes.is_present_before(slot, u64::MAX)
+        self.notes.is_known_at(slot, u64::MAX)
     }
 
     fn mark_absent(&mut self, slot: usize) {

@@ -21,9 +21,9 @@ pub(super) struct Notes {
     pub held: HashMap<usize, Attachments>,
     /// The attachments of each alert that is firing.
     pub alerts: HashMap<usize, Attachments>,
-    /// The keys that only the stage's other operators know, after a reset or an edit; each with the
-    /// step at which it comes back, once the frame at hand shows that.
-    absent: HashMap<usize, u64>,
+    /// The first step at which the operator knows each key. After a reset or an edit, some are known only
+    /// to the stage's other operators. Empty while there have been none such.
+    known_from: Vec<u64>,
     decisions: Vec<u64>,
     late: HashMap<usize, LateRun>,
 }
@@ -43,25 +43,18 @@ impl Notes {
     }
 
     pub fn mark_absent(&mut self, slot: usize) {
-        self.absent.insert(slot, u64::MAX);
+        self.known_from.resize(self.known_from.len().max(slot + 1), 0);
+        self.known_from[slot] = u64::MAX;
     }
 
-    pub fn is_present_before(&self, slot: usize, step: u64) -> bool {
-        self.absent.get(&slot).is_none_or(|&back| back < step)
+    pub fn is_known_at(&self, slot: usize, step: u64) -> bool {
+        self.known_from.get(slot).is_none_or(|&from| from <= step && from < u64::MAX)
     }
 
-    /// Notes the step at which each absent key among `readings`, each a slot and a step, comes back. Gives their slots.
-    pub fn expect_back(&mut self, readings: impl Iterator<Item = (usize, u64)>) -> Vec<usize> {
-        let count = if self.absent.is_empty() { 0 } else { usize::MAX };
-        let first_return = |(slot, step)| {
-            self.absent.get_mut(&slot).filter(|back| **back == u64::MAX).map(|back| *back = step).map(|()| slot)
-        };
-        readings.take(count).filter_map(first_return).collect()
-    }
-
-    pub fn mark_present(&mut self, slot: usize) {
-        if !self.absent.is_empty() {
-            self.absent.remove(&slot);
+    /// Notes that the keys of `readings`, each a slot and a step, are known after those.
+    pub fn meet(&mut self, readings: impl Iterator<Item = (usize, u64)>) {
+        for (slot, step) in readings.take(if self.known_from.is_empty() { 0 } else { usize::MAX }) {
+            self.known_from.get_mut(slot).into_iter().for_each(|from| *from = (step + 1).min(*from));
         }
     }
 
@@ -108,7 +101,7 @@ impl Notes {
         renumbered(&mut self.held, slots);
         renumbered(&mut self.alerts, slots);
         renumbered(&mut self.late, slots);
-        renumbered(&mut self.absent, slots);
+        slots.retain(&mut self.known_from);
     }
 
     /// The record of a key with these values. The shard adds the key itself.
@@ -142,14 +135,18 @@ impl Notes {
             let value_of = |name| named.iter().find(|(known, _)| known == name).map(|(_, value)| value.clone());
             plan.attachment_names.iter().map(value_of).collect()
         };
-        self.mark_present(slot);
+        self.known_from.get_mut(slot).into_iter().for_each(|from| *from = 0);
         if record.decisions > 0 {
             *self.decisions(slot) = record.decisions;
         }
         if let Some((due, named)) = record.timer.filter(|_| plan.uses_timers) {
             self.set_timer(slot, due, placed(named));
         }
-        self.alerts.extend(record.alert.map(|named| (slot, placed(named))));
-        self.late.extend(record.late.map(|(last, length)| (slot, LateRun { count: record.count, last, length })));
+        if let Some(named) = record.alert {
+            self.alerts.insert(slot, placed(named));
+        }
+        if let Some((last, length)) = record.late {
+            self.late.insert(slot, LateRun { count: record.count, last, length });
+        }
     }
 }

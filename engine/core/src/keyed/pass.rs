@@ -280,7 +280,7 @@ impl<O: Operator> Pass<'_, O> {
         for slot in slots
             .filter(|_| plan.summary.is_read)
             .filter(is_alive)
-            .filter(|&slot| self.clerk.notes.is_present_before(slot, here))
+            .filter(|&slot| self.clerk.notes.is_known_at(slot, here))
         {
             let ((operator, spec), entry) = (&self.variants[self.clerk.notes.variant(slot)], &self.entries[slot]);
             let cause = Cause::Timer(time, keys.first_seen()[slot]);

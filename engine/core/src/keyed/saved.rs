@@ -181,7 +181,7 @@ pub(crate) fn restore<'a>(
     blocks: &dyn Fn(&OperatorPlan) -> Vec<&'a [u8]>,
     clock: Time,
 ) -> Result<Vec<Shard>, String> {
-    const KEYS_AT_ONCE: usize = 4096;
+    const KEYS_AT_ONCE: usize = 5040; // Divisible by any likely number of operators, so a key's records stay together.
     let blame = |operator: usize| {
         move |cause| format!("operator {}: cannot load its state: {cause}", stage.operators[operator].name)
     };
@@ -210,10 +210,7 @@ pub(crate) fn restore<'a>(
                 .iter_mut()
                 .zip(&stage.operators)
                 .for_each(|(driver, plan)| driver.start_new_keys(plan, &shard.keys));
-            // Loading a record undoes this for its own operator.
-            for driver in shard.drivers.iter_mut().filter(|_| stage.operators.len() > 1) {
-                (known..shard.keys.len()).for_each(|slot| driver.mark_absent(slot));
-            }
+            let mut is_loaded = vec![vec![false; shard.keys.len() - known]; stage.operators.len()];
             for (slot, &row) in slots.into_iter().zip(&probes.rows) {
                 let (SavedKey { mut bytes, .. }, operator) = records[row as usize];
                 let record: KeyRecord<'_> = stored::decode(&mut bytes).map_err(blame(operator))?;
@@ -221,6 +218,13 @@ pub(crate) fn restore<'a>(
                 shard.drivers[operator]
                     .load(&stage.operators[operator], slot as usize, record)
                     .map_err(blame(operator))?;
+                (slot as usize).checked_sub(known).into_iter().for_each(|new| is_loaded[operator][new] = true);
+            }
+            for (driver, is_loaded) in shard.drivers.iter_mut().zip(is_loaded) {
+                (known..)
+                    .zip(is_loaded)
+                    .filter(|(_, is_loaded)| !is_loaded)
+                    .for_each(|(slot, _)| driver.mark_absent(slot));
             }
         }
     }

@@ -152,6 +152,8 @@ pub(crate) struct Board {
     /// The lanes that have keys left to save, and where those go.
     saving_lanes: Vec<(usize, usize)>,
     saver: Option<SaveSender>,
+    /// How many shards may be saving at once.
+    savers: usize,
 }
 
 impl Board {
@@ -185,6 +187,7 @@ impl Board {
             ready_frames: VecDeque::new(),
             saving_lanes: Vec::new(),
             saver: None,
+            savers: threads.div_ceil(2),
         }
     }
 
@@ -246,9 +249,11 @@ impl Board {
             readable.min_by_key(|(_, it)| it.inbox.len()).filter(|_| can_read).map(|(source, _)| source)
         };
         let unsaved = || {
-            self.saving_lanes
-                .iter()
-                .position(|&(stage, lane)| hand != Hand::Guest && self.lanes[stage][lane].shard.is_some())
+            let is_here = |&(stage, lane): &(usize, usize)| self.lanes[stage][lane].shard.is_some();
+            // Half of the workers at most, so that new input finds a free core.
+            let may_save =
+                hand != Hand::Guest && self.saving_lanes.iter().filter(|lane| !is_here(lane)).count() < self.savers;
+            self.saving_lanes.iter().position(is_here).filter(|_| may_save)
         };
         (can_write.then_some(Choice::Write))
             .or_else(|| own_lane().map(Choice::Update))
