@@ -25,6 +25,7 @@ pub(super) struct End<'a, T: ?Sized, F: ?Sized> {
     pub transport: Option<Box<T>>,
     pub format: Option<Box<F>>,
     format_name: &'static str,
+    minds_format: bool,
     /// Those of `settings` that its transport reads.
     transport_settings: Vec<String>,
     folder: PathBuf,
@@ -50,6 +51,12 @@ impl<T: ?Sized, F: ?Sized> End<'_, T, F> {
         BuildHasherDefault::<DefaultHasher>::default().hash_one((settings.collect::<BTreeMap<_, _>>(), also))
     }
 
+    /// A format may be named or implied, and counts only for a transport that minds it.
+    fn transport_id(&self) -> u64 {
+        let format = self.minds_format.then_some(self.format_name);
+        self.id_of(|setting| setting != "format" && self.is_of_transport(setting), (&self.folder, format))
+    }
+
     fn is_of_transport(&self, setting: &str) -> bool {
         ["type", "outbox_mib"].contains(&setting) || self.transport_settings.iter().any(|own| own == setting)
     }
@@ -57,7 +64,7 @@ impl<T: ?Sized, F: ?Sized> End<'_, T, F> {
 
 impl SinkEnd<'_> {
     pub fn into_job(self) -> Option<SinkJob> {
-        let transport_id = self.id_of(|setting| self.is_of_transport(setting), &self.folder);
+        let transport_id = self.transport_id();
         Some(SinkJob { transport: self.transport?, format: self.format?, transport_id })
     }
 }
@@ -68,7 +75,7 @@ impl SourceEnd<'_> {
             |setting: &str| ["format", "key", "missing", "dedupe", "lateness", "sort"].contains(&setting);
         let format_id =
             self.id_of(|setting| !self.is_of_transport(setting) && !is_after_decoding(setting), self.format_name);
-        let transport_id = self.id_of(|setting| self.is_of_transport(setting), &self.folder);
+        let transport_id = self.transport_id();
         Some(SourceJob { transport: self.transport?, format: self.format?, transport_id, format_id })
     }
 
@@ -134,8 +141,16 @@ impl Pipeline {
     ) -> End<'a, T, F> {
         let setup = Setup { name, folder: self.folder(side.role, name, "path"), is_stored: self.stored.is_some() };
         let (folder, transport_settings, mut problems) = (absolute(setup.folder), Vec::new(), Problems::default());
-        let mut end =
-            End { name, settings, transport: None, format: None, format_name: "", transport_settings, folder };
+        let mut end = End {
+            name,
+            settings,
+            transport: None,
+            format: None,
+            format_name: "",
+            minds_format: false,
+            transport_settings,
+            folder,
+        };
         let kind = text_of(settings, "type").and_then(|kind| {
             let own = side.in_memory.get(name).filter(|own| own.about.name == kind);
             own.or_else(|| choose(side.transports, "type", kind, &mut problems))
@@ -144,6 +159,7 @@ impl Pipeline {
             let schema = (kind.schema)();
             end.transport_settings =
                 settings.keys().filter(|it| config::keys_of(&schema).contains(&it.as_str())).cloned().collect();
+            end.minds_format = config::keys_of(&schema).contains(&"format");
             let unexpanded =
                 all_problems.list().iter().find(|it| it.path.starts_with(&[side.role.section().into(), name.into()]));
             end.transport = match (unexpanded.filter(|_| setup.is_stored), (kind.build)(settings, &setup)) {

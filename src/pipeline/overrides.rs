@@ -80,7 +80,11 @@ impl Pipeline {
             .map_err(|it| it.to_string())?;
         let in_file = |message: String| format!("{name}: {message}");
         let header = peek::header(text.as_bytes(), csv.as_ref(), request(key)).map_err(in_file)?.unwrap_or_default();
-        let header: Vec<String> = header.into_iter().filter(|name| !name.trim().is_empty()).collect();
+        // The format makes up a name for a column that has none, as after a trailing comma.
+        let is_unnamed = |name: &String| {
+            name.strip_prefix("column_").is_some_and(|number| number.parse::<u32>().is_ok()) && !text.contains(name)
+        };
+        let header: Vec<String> = header.into_iter().filter(|name| !is_unnamed(name)).collect();
         let schema = (kind.schema)();
         let columns = columns(&header, key, &schema).map_err(in_file)?;
 
@@ -140,7 +144,7 @@ fn override_of(columns: &[Column<'_>], cells: &[(String, f64)], base: &Settings)
     let (mut patterns, mut row) = (Settings::new(), Settings::new());
     for (column, (text, number)) in columns.iter().zip(cells).filter(|(_, (text, _))| !text.trim().is_empty()) {
         match column {
-            Column::Pattern(field) => drop(patterns.insert(field.to_string(), text.as_str().into())),
+            Column::Pattern(field) => drop(patterns.insert(field.to_string(), text.trim().into())),
             Column::Setting(path, shape) => {
                 if let Some(inherited) = base.get(path[0]).filter(|_| path.len() > 1) {
                     row.entry(path[0]).or_insert_with(|| inherited.clone());

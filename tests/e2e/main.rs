@@ -8,6 +8,7 @@ mod files;
 mod harness;
 mod library;
 mod network;
+mod order;
 mod reload;
 mod simulate;
 mod state;

@@ -122,3 +122,49 @@ fn a_new_operator_summarises_only_the_keys_that_it_has_read() {
     assert_eq!(running.daemon.terminate().exits(0).column("/key/host"), json!(["b"]));
     assert_eq!(running.folder.run("state export p.toml late").exits(0).column("/key/host"), json!(["b"]));
 }
+
+#[test]
+fn an_edit_that_cannot_start_resets_nothing() {
+    let mut running = Running::start(&[("p.toml", LIVE_PIPELINE)]);
+    let (renamed, taken) = (LIVE_PIPELINE.replace("hot", "warm"), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let busy_port = format!("\n[sources.more]\ntype = 'tcp'\nlisten = {}\n", taken.local_addr().unwrap().port());
+    let bad_path = "\n[sinks.more]\ntype = 'file'\ninput = 'rejected'\npath = 'p.toml/x.jsonl'\n";
+    for (fault, host) in [(busy_port.as_str(), "b"), (bad_path, "c")] {
+        assert!(running.edit("p.toml", &format!("{renamed}{fault}")).starts_with("warning: not reloaded"));
+        // A reset would resolve `a` before this fires.
+        running.fire(host, 90);
+    }
+    running.daemon.terminate().exits(0);
+}
+
+const FROM_FILE: &str = "[sources.old]\ntype = 'file'\npath = 'in.csv'\n\
+                         [operators.m]\ntype = 'moments'\ninput = 'old'\nvalue = 'x'\n";
+
+#[test]
+fn a_renamed_source_reads_on_from_where_it_was() {
+    let folder = Folder::with(&[("p.toml", FROM_FILE), ("in.csv", "x\n1\n2\n")]);
+    folder.run("run p.toml --state s").exits(0);
+    folder.write("p.toml", FROM_FILE.replace("old", "new"));
+    folder.write("in.csv", "x\n1\n2\n3\n");
+    assert_eq!(folder.run("run p.toml --state s").exits(0).column("/count"), json!([3]));
+}
+
+#[test]
+fn a_sink_with_a_new_path_expects_nothing_of_the_old_file() {
+    let pipeline = format!("{FROM_FILE}[sinks.out]\ntype = 'file'\ninput = 'm.summary'\npath = 'a.jsonl'\n");
+    let folder = Folder::with(&[("p.toml", &pipeline), ("in.csv", "x\n1\n"), ("b.jsonl", "{}\n")]);
+    folder.run("run p.toml --state s").exits(0);
+    folder.write("p.toml", pipeline.replace("a.jsonl", "b.jsonl"));
+    folder.write("in.csv", "x\n1\n2\n");
+    let outcome = folder.run("run p.toml --state s").exits(0);
+    assert!(!outcome.stderr.contains("warning"), "{}", outcome.stderr);
+    assert_eq!(folder.read("b.jsonl").lines().count(), 2);
+}
+
+#[test]
+fn an_overrides_file_may_have_stray_spaces_and_commas() {
+    let pipeline = format!("{FROM_FILE}key = 'k'\noverrides = 'o.csv'\n");
+    let folder =
+        Folder::with(&[("p.toml", &pipeline), ("in.csv", "k,x\nab,1\nab,3\n"), ("o.csv", "k,window,\na* ,1,\n")]);
+    assert_eq!(folder.run("run p.toml").exits(0).column("/mean"), json!([3]));
+}

@@ -51,7 +51,7 @@ impl Case {
         let checked = self.check().map_err(|error| error.to_string())?.threads(threads).chunk_bytes(chunk_bytes);
         let names = checked.nodes().iter().filter(|node| node.role == Role::Sink).map(|node| node.name.clone());
         let files: Vec<_> = names.zip(checked.assembly.sinks.iter().map(|it| it.transport.file().unwrap())).collect();
-        checked.run().map_err(|error| error.to_string())?;
+        checked.run().map_err(|error| error.to_string().trim_start_matches("error: ").to_string())?;
         Ok(files.into_iter().map(|(name, file)| (name, fs::read_to_string(file).unwrap())).collect())
     }
 

@@ -207,13 +207,7 @@ impl Step {
         loop {
             let done = match self.expected {
                 Expected::Nothing => self.quickly(bytes, cursors, None, |_, start| Some((Cell::default(), start))),
-                Expected::Number => self.quickly(
-                    bytes,
-                    cursors,
-                    cells.as_deref_mut(),
-                    #[inline(always)]
-                    |value, start| short_number(value, start),
-                ),
+                Expected::Number => self.quickly(bytes, cursors, cells.as_deref_mut(), short_number),
                 Expected::String => self.quickly(
                     bytes,
                     cursors,

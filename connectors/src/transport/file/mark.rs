@@ -16,11 +16,12 @@ use super::names::{Found, folder_of};
 const LENGTH_NOTE: &str = "-length";
 
 pub(super) fn to_bytes(value: &impl Serialize) -> Vec<u8> {
-    bincode::serde::encode_to_vec(value, bincode::config::standard()).unwrap_or_default()
+    let mut bytes = Vec::new();
+    deciban_core::stored::encode(value, &mut bytes).map(|()| bytes).unwrap_or_default()
 }
 
 pub(super) fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
-    bincode::serde::decode_from_slice(bytes, bincode::config::standard().with_limit::<65_536>()).ok().map(|it| it.0)
+    deciban_core::stored::decode(&mut &*bytes).ok()
 }
 
 /// What a bookmark's tag holds.

@@ -24,7 +24,7 @@ use crate::batch::{ColumnId, Kind};
 use crate::config::{self, Settings};
 use crate::expr::Expr;
 use crate::frame::TIME;
-use crate::keyed::Stage;
+use crate::keyed::{OperatorPlan, Stage};
 use crate::limits::PATHS;
 use crate::operator::{OperatorType, Port};
 use crate::plan::{Need, Node, Plan, REJECTED_FIELDS, Role, SinkPlan, Task};
@@ -267,9 +267,12 @@ impl<'a> Compiler<'a> {
         }
         let has_timers =
             self.stages.iter().any(|it| it.expire_after.is_some() || it.operators.iter().any(|it| it.watches_clock()));
+        let minds_order =
+            |it: &OperatorPlan| (0..it.models.len()).any(|variant| it.variants.declared(variant).in_time_order);
+        let time_matters = has_timers || self.stages.iter().flat_map(|stage| &stage.operators).any(minds_order);
         Plan {
             nodes: self.nodes,
-            sources: self.sources.into_iter().map(SourceDraft::finish).collect(),
+            sources: self.sources.into_iter().map(|source| source.finish(time_matters)).collect(),
             tasks: self.tasks,
             stages: self.stages.into_iter().map(Arc::new).collect(),
             sinks: self.sinks,

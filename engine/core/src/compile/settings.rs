@@ -60,7 +60,8 @@ pub struct SourceSettings {
     /// Drops an event if these fields repeat those of one of the last 200,000.
     #[serde(default)]
     pub dedupe: Names,
-    /// A live source rejects times further than this past their arrival. Default: 10m.
+    /// A live source rejects times further than this past their arrival. Default: 10m. A finite one
+    /// rejects a lone time further than this ahead of the events around it, where times matter. Default: 365d.
     pub max_ahead: Option<Duration>,
 }
 

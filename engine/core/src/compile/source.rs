@@ -13,6 +13,7 @@ use crate::request::{Request, Wanted};
 use crate::time::{Duration, NEEDS_TIME, TimeReader};
 
 const DEFAULT_MAX_AHEAD: Duration = Duration::from_seconds(600);
+const DEFAULT_LEAST_LEAP: Duration = Duration::from_seconds(365 * 86_400);
 
 /// A source, while the nodes after it are still asking for fields.
 #[derive(Default)]
@@ -29,14 +30,18 @@ pub(super) struct SourceDraft {
 }
 
 impl SourceDraft {
-    pub fn finish(self) -> SourcePlan {
+    pub fn finish(self, time_matters: bool) -> SourcePlan {
         let order = match (self.settings.sort, self.settings.lateness) {
             (Some(true), _) => Order::Sorted,
             (_, Some(lateness)) if lateness.0 > 0 => Order::Within(lateness),
             (None, _) if self.arrival == Arrival::Stored && self.settings.time.is_some() => Order::OldestFirst,
             _ => Order::AsRead,
         };
+        let is_screened = self.arrival != Arrival::Live
+            && self.settings.time.is_some()
+            && (time_matters || matches!(order, Order::Within(_)));
         SourcePlan {
+            least_leap: is_screened.then(|| self.settings.max_ahead.unwrap_or(DEFAULT_LEAST_LEAP)),
             request: Arc::new(Request { fields: self.wanted, whole: self.whole.is_some(), time: self.time }),
             is_live: self.arrival == Arrival::Live,
             columns: self.columns,

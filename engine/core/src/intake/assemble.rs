@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use super::queue::Item;
+use super::queue::{Item, Sort};
 use super::{Intake, Piece};
 use crate::batch::{Batch, Column, Origin};
 use crate::frame::{Frame, Rejection, Table, Tally};
 use crate::time::Time;
+
+const WILD: &str = "its time is far ahead of the events both before and after it; if that is right, raise `max_ahead`";
 
 /// The rows of one source's table.
 #[derive(Default)]
@@ -45,15 +47,23 @@ impl Intake {
         let mut frame = self.frame(items.len(), times.clone().max().unwrap_or(Time::NONE), times);
         let mut tables: Vec<Rows<'_>> = self.queues.iter().map(|_| Rows::default()).collect();
         for ((source, item), step) in items.iter().zip(0..) {
-            if item.is_event {
+            if item.is_event() {
                 tables[*source].push(item, step);
                 if self.audit.judges_order(&self.plan, *source) {
                     self.audit.judge_order(&self.plan, &item.piece, item.index as usize)?;
                 }
             } else {
-                let (_, span, reason) = &item.piece.refused[item.index as usize];
-                let origin = Origin { chunk: &item.piece.chunk, span: *span };
-                frame.rejections.push(Rejection::new(step, *source, 0, Some(origin), reason));
+                let (span, reason) = match item.piece.refused.get(item.index as usize) {
+                    Some((_, span, reason)) if item.sort == Sort::Refused => (*span, reason.as_str()),
+                    _ => (item.piece.spans()[item.index as usize], WILD),
+                };
+                frame.rejections.push(Rejection::new(
+                    step,
+                    *source,
+                    0,
+                    Some(Origin { chunk: &item.piece.chunk, span }),
+                    reason,
+                ));
             }
         }
         for (source, rows) in tables.into_iter().enumerate() {

@@ -29,6 +29,8 @@ struct Seen {
     names: Vec<String>,
     /// Whether `names` are all that it can have.
     is_settled: bool,
+    /// The time of its last event, and how often time has fallen and risen from one to the next.
+    course: (Option<i64>, u64, u64),
 }
 
 impl Audit {
@@ -46,6 +48,16 @@ impl Audit {
 
     pub fn observe(&mut self, source: usize, piece: &Piece) {
         self.sources[source].present.iter_mut().zip(&piece.present).for_each(|(seen, now)| *seen |= now);
+        let ((last, falls, rises), times) = (&mut self.sources[source].course, piece.times());
+        let edge = last.zip(times.first().copied());
+        *falls += piece.falls + u64::from(edge.is_some_and(|(last, first)| first < last));
+        *rises += piece.rises + u64::from(edge.is_some_and(|(last, first)| first > last));
+        *last = times.last().copied().or(*last);
+    }
+
+    pub fn mostly_falls(&self, source: usize) -> bool {
+        let (_, falls, rises) = self.sources[source].course;
+        falls >= 2 && falls >= 2 * rises
     }
 
     /// The requested fields that `source` has shown.

@@ -9,6 +9,7 @@ mod closing;
 mod piece;
 mod queue;
 mod saved;
+mod spikes;
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -21,8 +22,8 @@ pub use saved::{IntakeSnapshot, SavedIntake};
 
 use crate::frame::{Cue, Frame, Moment, Rejection, Table, Tally};
 use crate::keyed::Keys;
-use crate::plan::Plan;
-use crate::problem::Problems;
+use crate::plan::{Order, Plan};
+use crate::problem::{Problem, Problems};
 use crate::time::{Duration, Time, TimeForm};
 
 /// The most steps in a frame that is put together event by event.
@@ -81,12 +82,13 @@ impl Intake {
         self.audit.observe(source, &piece);
         self.closed.take_if(|_| piece.batch.rows() > 0);
         let (plan, queue) = (&self.plan.sources[source], &mut self.queues[source]);
-        queue.latest = queue.latest.max(piece.latest);
         let is_alone = plan.is_live || self.plan.sources.iter().filter(|source| !source.is_live).count() == 1;
-        match queue.passes_whole(&piece) {
+        let is_whole = (plan.is_live || is_alone && queue.ready.is_empty()) && queue.pass_whole(&piece);
+        queue.latest = queue.latest.max(if is_whole { piece.latest } else { Time::NONE });
+        match is_whole {
             true if plan.is_live => self.live.push_back(Live::Whole(source, piece)),
-            true if is_alone && queue.ready.is_empty() => queue.whole.push_back(piece),
-            _ => {
+            true => queue.whole.push_back(piece),
+            false => {
                 let repeats = queue.push(plan, piece);
                 self.repeats.extend((repeats > 0).then(|| (source, Tally { repeats, ..Tally::default() })));
                 self.pass_on_live(source);
@@ -249,6 +251,15 @@ impl Intake {
     /// With `is_all`, the source can have no others. The error is an operator that would hide one.
     pub fn declare(&mut self, source: usize, names: Vec<String>, is_all: bool) -> Result<(), Problems> {
         self.audit.declare(&self.plan, source, names, is_all)
+    }
+
+    /// A warning, if a source that has ended ran mostly backwards in time and was taken as it stood.
+    pub fn ran_backwards(&self, source: usize) -> Option<Problem> {
+        let is_taken_as_read = !self.queues[source].was_reordered && self.plan.sources[source].order != Order::Sorted;
+        let message = "most events are earlier than the one before, and were taken in that order; if they run newest \
+                       first, set `sort = true` on the source";
+        let path = vec!["sources".into(), self.plan.nodes[source].name.clone()];
+        (is_taken_as_read && self.audit.mostly_falls(source)).then(|| Problem { path, message: message.into() })
     }
 
     /// The fields that the pipeline reads and the input lacks: for certain or, with `so_far`, until now.

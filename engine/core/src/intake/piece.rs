@@ -17,7 +17,11 @@ pub struct Piece {
     /// Each unusable record, after the number of events before it.
     pub(super) refused: Vec<(u32, Span, String)>,
     pub(super) present: Vec<bool>,
+    pub(super) earliest: Time,
     pub(super) latest: Time,
+    /// How often time falls, and rises, from one event to the next.
+    pub(super) falls: u64,
+    pub(super) rises: u64,
     pub(super) arrival: Time,
 }
 
@@ -36,7 +40,7 @@ impl Piece {
         }
 
         let limit = if plan.is_live { arrival.after(plan.max_ahead) } else { Time(i64::MAX) };
-        let (earliest, mut latest) = range_of(batch.get(TIME));
+        let (mut earliest, mut latest) = range_of(batch.get(TIME));
         let untimely =
             if earliest == Time::NONE || latest > limit { untimely(plan, &batch, limit) } else { Vec::new() };
         refused.extend(untimely.iter().map(|(row, reason)| (spans[*row as usize], reason.clone())));
@@ -46,9 +50,10 @@ impl Piece {
         if !untimely.is_empty() {
             let is_timely = |row: &u32| untimely.binary_search_by_key(row, |(row, _)| *row).is_err();
             batch = batch.take(&batch.column_ids(), &(0..batch.rows() as u32).filter(is_timely).collect::<Vec<_>>());
-            latest = range_of(batch.get(TIME)).1;
+            (earliest, latest) = range_of(batch.get(TIME));
         }
-        let mut piece = Self { batch, chunk, refused: Vec::new(), present, latest, arrival };
+        let (falls, rises) = course_of(batch.get(TIME).map_or(&[], Column::times));
+        let mut piece = Self { batch, chunk, refused: Vec::new(), present, earliest, latest, falls, rises, arrival };
         piece.refused =
             refused.into_iter().map(|(span, reason)| (piece.first_row_at(span.start + 1), span, reason)).collect();
         piece
@@ -101,6 +106,17 @@ fn range_of(times: Option<&Column>) -> (Time, Time) {
         || times.fold((i64::MAX, Time::NONE.0), widen),
     );
     (Time(earliest), Time(latest))
+}
+
+fn course_of(times: &[i64]) -> (u64, u64) {
+    let pairs = times.iter().zip(times.get(1..).unwrap_or_default());
+    let count = |(falls, rises), (before, after): (&i64, &i64)| {
+        (falls + u64::from(after < before), rises + u64::from(after > before))
+    };
+    at_full_speed(
+        #[inline(always)]
+        || pairs.fold((0, 0), count),
+    )
 }
 
 /// The rows whose time is absent, unreadable or past `limit`, each with the reason.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_128;
 
 use super::Piece;
+use super::spikes::{Extent, Spikes};
 use crate::keyed::SEPARATOR;
 use crate::limits::{DEDUPE_EVENTS, HELD_EVENTS};
 use crate::plan::{Order, SourcePlan};
@@ -23,17 +24,35 @@ pub(super) struct Item {
     pub piece: Arc<Piece>,
     /// Its index among the piece's events, or among its unusable records.
     pub index: u32,
-    pub is_event: bool,
+    pub sort: Sort,
+}
+
+/// What an item is.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(super) enum Sort {
+    Event,
+    /// An event that is rejected for its stamp.
+    Wild,
+    /// A record that gave no event.
+    Refused,
 }
 
 impl Item {
     pub fn event(piece: &Arc<Piece>, row: u32) -> Self {
         let time = piece.times().get(row as usize).map_or(Time::NONE, |&nanos| Time(nanos));
-        Self { time, piece: piece.clone(), index: row, is_event: true }
+        Self { time, piece: piece.clone(), index: row, sort: Sort::Event }
     }
 
     pub fn refusal(piece: &Arc<Piece>, index: u32) -> Self {
-        Self { time: Time::NONE, piece: piece.clone(), index, is_event: false }
+        Self { time: Time::NONE, piece: piece.clone(), index, sort: Sort::Refused }
+    }
+
+    pub fn is_event(&self) -> bool {
+        self.sort == Sort::Event
+    }
+
+    pub fn into_wild(self) -> Self {
+        Self { time: Time::NONE, sort: Sort::Wild, ..self }
     }
 }
 
@@ -43,6 +62,7 @@ pub(super) struct QueueState {
     has_ended: bool,
     latest: Time,
     may_be_descending: bool,
+    passed: Extent,
     window: Option<(Time, (Time, u8))>,
     recent: VecDeque<u128>,
 }
@@ -53,9 +73,12 @@ pub(super) struct Queue {
     pub whole: VecDeque<Piece>,
     pub ready: VecDeque<Item>,
     pub has_ended: bool,
+    /// Whether it ran wholly from newest to oldest, and was reversed.
+    pub was_reordered: bool,
     /// The latest time that it has brought.
     pub latest: Time,
     recent: Option<Recent>,
+    spikes: Option<Spikes>,
     hold: Hold,
 }
 
@@ -80,8 +103,18 @@ impl Queue {
             Order::Within(lateness) => Hold::Within(Window::new(lateness)),
             Order::Sorted => Hold::All(Vec::new()),
         };
+        let spikes = plan.least_leap.map(|leap| Spikes::new(leap, plan.order != Order::AsRead));
         let recent = (!plan.dedupe.is_empty()).then(Recent::default);
-        Self { whole: VecDeque::new(), ready: VecDeque::new(), has_ended: false, latest: Time::NONE, recent, hold }
+        Self {
+            whole: VecDeque::new(),
+            ready: VecDeque::new(),
+            has_ended: false,
+            was_reordered: false,
+            latest: Time::NONE,
+            recent,
+            spikes,
+            hold,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -92,18 +125,19 @@ impl Queue {
         if let Hold::Within(window) = &self.hold { window.lateness } else { Duration(0) }
     }
 
-    /// Whether `piece` can go on as it is.
-    pub fn passes_whole(&self, piece: &Piece) -> bool {
-        piece.refused.is_empty() && self.recent.is_none() && matches!(self.hold, Hold::Nothing)
+    /// Lets `piece` go on as it is, if it can.
+    pub fn pass_whole(&mut self, piece: &Piece) -> bool {
+        let is_plain = piece.refused.is_empty() && self.recent.is_none() && matches!(self.hold, Hold::Nothing);
+        is_plain && self.spikes.as_mut().is_none_or(|spikes| spikes.pass_all(Extent(piece.earliest, piece.latest)))
     }
 
     /// Takes `piece` event by event, and gives the number of repeats dropped.
     pub fn push(&mut self, plan: &SourcePlan, piece: Piece) -> u64 {
-        let (piece, mut repeats) = (Arc::new(piece), 0);
+        let (piece, mut repeats, mut items) = (Arc::new(piece), 0, Vec::new());
         let mut refused = piece.refused.iter().zip(0..).peekable();
         for row in 0..=piece.batch.rows() as u32 {
             while let Some((_, index)) = refused.next_if(|((before, ..), _)| *before == row) {
-                self.take(Item::refusal(&piece, index));
+                items.push(Item::refusal(&piece, index));
             }
             if row as usize == piece.batch.rows() {
                 break;
@@ -111,17 +145,30 @@ impl Queue {
             if self.recent.as_mut().is_some_and(|recent| recent.is_repeat(plan, &piece, row as usize)) {
                 repeats += 1;
             } else {
-                self.take(Item::event(&piece, row));
+                items.push(Item::event(&piece, row));
             }
         }
+        self.screen(items, false);
         repeats
     }
 
+    /// Takes `items`, but for those that wait to be judged for a wild stamp. At the end, none waits.
+    fn screen(&mut self, mut items: Vec<Item>, is_end: bool) {
+        if let Some(spikes) = &mut self.spikes {
+            std::mem::take(&mut items).into_iter().for_each(|item| spikes.take(item, &mut items));
+            if is_end {
+                spikes.end(&mut items);
+            }
+        }
+        items.into_iter().for_each(|item| self.take(item));
+    }
+
     fn take(&mut self, item: Item) {
+        self.latest = self.latest.max(item.time);
         match &mut self.hold {
             Hold::Descending { items, last, steps_back } => {
                 let rises = last.known().is_some_and(|last| item.time > last);
-                if item.is_event {
+                if item.is_event() {
                     *steps_back += usize::from(item.time < *last);
                     *last = item.time;
                 }
@@ -131,8 +178,8 @@ impl Queue {
                     self.hold = Hold::Nothing;
                 }
             }
-            Hold::Within(window) if item.is_event => window.take(item, &mut self.ready),
-            Hold::All(items) if item.is_event => items.push(item),
+            Hold::Within(window) if item.is_event() => window.take(item, &mut self.ready),
+            Hold::All(items) if item.is_event() => items.push(item),
             _ => self.ready.push_back(item),
         }
     }
@@ -147,22 +194,29 @@ impl Queue {
         QueueState {
             has_ended: self.has_ended,
             latest: self.latest,
+            passed: self.spikes.as_ref().map_or(Extent::EMPTY, |spikes| spikes.passed),
             may_be_descending: matches!(self.hold, Hold::Descending { .. }),
             window: if let Hold::Within(window) = &self.hold { Some((window.latest, window.overdue)) } else { None },
             recent: self.recent.as_ref().map(|recent| recent.in_order.clone()).unwrap_or_default(),
         }
     }
 
-    pub fn held(&self) -> Vec<Item> {
-        match &self.hold {
+    /// The items that are ready, those held to be put in order, and those that wait to be judged.
+    pub fn items(&self) -> [Vec<Item>; 3] {
+        let held = match &self.hold {
             Hold::Nothing => Vec::new(),
             Hold::Descending { items, .. } | Hold::All(items) => items.clone(),
             Hold::Within(window) => window.held.values().cloned().collect(),
-        }
+        };
+        [
+            self.ready.iter().cloned().collect(),
+            held,
+            self.spikes.as_ref().map(|it| it.waiting.clone()).unwrap_or_default(),
+        ]
     }
 
     /// Makes a new queue the one that was saved.
-    pub fn restore(&mut self, state: &QueueState, ready: Vec<Item>, held: Vec<Item>, is_same_run: bool) {
+    pub fn restore(&mut self, state: &QueueState, [ready, mut held, waiting]: [Vec<Item>; 3], is_same_run: bool) {
         (self.has_ended, self.latest, self.ready) = (state.has_ended && is_same_run, state.latest, ready.into());
         if let Some(recent) = &mut self.recent {
             (recent.known, recent.in_order) = (state.recent.iter().copied().collect(), state.recent.clone());
@@ -170,24 +224,30 @@ impl Queue {
         match (&mut self.hold, state.window) {
             (Hold::Within(window), Some(saved)) => {
                 (window.latest, window.overdue) = saved;
-                return held.into_iter().for_each(|item| window.hold(item));
+                held.drain(..).for_each(|item| window.hold(item));
             }
             (Hold::Descending { .. }, _) if !state.may_be_descending => self.hold = Hold::Nothing,
             _ => {}
         }
         held.into_iter().for_each(|item| self.take(item));
+        self.spikes.iter_mut().for_each(|spikes| spikes.passed = state.passed);
+        self.screen(waiting, false);
     }
 
     /// Ends the input. Unless that `is_final`, what `lateness` holds waits for more.
     pub fn end(&mut self, is_final: bool) {
         self.has_ended = true;
+        self.screen(Vec::new(), true);
         if !is_final && matches!(self.hold, Hold::Within(_)) {
             return;
         }
         match std::mem::replace(&mut self.hold, Hold::Nothing) {
             Hold::Nothing => {}
             // One step back is as likely a straggler as a sign of the order.
-            Hold::Descending { items, steps_back, .. } if steps_back > 1 => self.ready.extend(items.into_iter().rev()),
+            Hold::Descending { items, steps_back, .. } if steps_back > 1 => {
+                self.was_reordered = true;
+                self.ready.extend(items.into_iter().rev());
+            }
             Hold::Descending { items, .. } => self.ready.extend(items),
             Hold::Within(mut window) => window.release(Time(i64::MAX), &mut self.ready),
             Hold::All(mut items) => {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::queue::{Item, QueueState};
+use super::queue::{Item, QueueState, Sort};
 use super::{Intake, Piece};
 use crate::batch::Chunk;
 use crate::plan::Plan;
@@ -15,8 +15,8 @@ use crate::time::{Time, TimeForm};
 /// The intake at one step. Taking it is quick; [`IntakeSnapshot::saved`] does the rest.
 pub struct IntakeSnapshot {
     saved: SavedIntake,
-    /// For each source, its items that are ready and those that are held.
-    items: Vec<[Vec<Item>; 2]>,
+    /// For each source, its waiting items.
+    items: Vec<[Vec<Item>; 3]>,
 }
 
 /// The intake as it is stored.
@@ -39,11 +39,11 @@ struct SavedSource {
     queue: QueueState,
     /// The chunks that hold waiting items, each with its arrival.
     chunks: Vec<(Arc<Chunk>, Time)>,
-    items: [Vec<SavedItem>; 2],
+    items: [Vec<SavedItem>; 3],
 }
 
-/// An item's chunk, where its record starts there, and which of that record's events it is, if any.
-type SavedItem = (u32, u32, Option<u32>);
+/// An item's chunk, where its record starts there, which of that record's events it is, and its sort.
+type SavedItem = (u32, u32, u32, Sort);
 
 impl IntakeSnapshot {
     /// The form to store.
@@ -55,11 +55,11 @@ impl IntakeSnapshot {
                     source.chunks.push((item.piece.chunk.clone(), item.piece.arrival));
                     source.chunks.len() as u32 - 1
                 });
-                if !item.is_event {
-                    return (chunk, item.piece.refused[item.index as usize].1.start, None);
+                if item.sort == Sort::Refused {
+                    return (chunk, item.piece.refused[item.index as usize].1.start, 0, item.sort);
                 }
                 let start = item.piece.spans()[item.index as usize].start;
-                (chunk, start, Some(item.index - item.piece.first_row_at(start)))
+                (chunk, start, item.index - item.piece.first_row_at(start), item.sort)
             };
             source.items = lists.each_ref().map(|items| items.iter().map(&mut save).collect());
         }
@@ -80,7 +80,7 @@ impl Intake {
                 chunks: Vec::new(),
                 items: Default::default(),
             });
-            items.push([queue.ready.iter().cloned().collect(), queue.held()]);
+            items.push(queue.items());
         }
         let (clock, next_step, closed, order) = (self.clock, self.next_step, self.closed, self.audit.order());
         IntakeSnapshot { saved: SavedIntake { clock, next_step, closed, order, sources }, items }
@@ -109,19 +109,20 @@ impl Intake {
                 saved.chunks.iter().map(|(chunk, arrival)| decode(index, chunk.clone(), *arrival).map(Arc::new));
             let pieces = pieces.collect::<Result<Vec<_>, _>>()?;
             let find = |item: &SavedItem| find_item(&pieces, *item).ok_or("a held event no longer reads as it did");
-            let [ready, held] =
+            let [ready, held, waiting] =
                 saved.items.each_ref().map(|items| items.iter().map(find).collect::<Result<Vec<_>, _>>());
-            intake.queues[index].restore(&saved.queue, ready?, held?, is_same_run);
+            intake.queues[index].restore(&saved.queue, [ready?, held?, waiting?], is_same_run);
             intake.pass_on_live(index);
         }
         Ok(intake)
     }
 }
 
-fn find_item(pieces: &[Arc<Piece>], (chunk, start, event): SavedItem) -> Option<Item> {
+fn find_item(pieces: &[Arc<Piece>], (chunk, start, event, sort): SavedItem) -> Option<Item> {
     let piece = pieces.get(chunk as usize)?;
-    let row = event.map(|event| piece.first_row_at(start).saturating_add(event));
+    let row = (sort != Sort::Refused).then(|| piece.first_row_at(start).saturating_add(event));
     match row.filter(|&row| piece.spans().get(row as usize).is_some_and(|span| span.start == start)) {
+        Some(row) if sort == Sort::Wild => Some(Item::event(piece, row).into_wild()),
         Some(row) => Some(Item::event(piece, row)),
         None => Some(Item::refusal(
             piece,

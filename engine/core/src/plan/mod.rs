@@ -85,6 +85,8 @@ pub struct SourcePlan {
     pub(crate) whole: Option<ColumnId>,
     pub(crate) time_field: Option<String>,
     pub(crate) max_ahead: Duration,
+    /// For a finite source whose times matter, how far a stamp must leap to be suspect.
+    pub(crate) least_leap: Option<Duration>,
     pub(crate) order: Order,
     pub(crate) dedupe: Vec<ColumnId>,
     /// The operators whose estimates are added to its events.

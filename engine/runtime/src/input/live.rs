@@ -55,6 +55,10 @@ impl LiveInlet {
             false;
     }
 
+    pub fn is_attached(&self) -> bool {
+        locked(&self.state).attachment.is_some()
+    }
+
     /// Fails all later calls.
     pub fn close(&self) {
         let mut state = locked(&self.state);

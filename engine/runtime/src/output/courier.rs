@@ -59,7 +59,7 @@ impl Courier {
             let now = Instant::now();
             let (since, told) = self.failing.get_or_insert((now, now));
             if *since == now || told.elapsed() > REMIND_EVERY {
-                (self.run.notice)(&format!("{error}; trying again"));
+                (self.run.notice)(&format!("warning: {error}; trying again"));
                 *told = now;
             }
             while now.elapsed() < self.pause {

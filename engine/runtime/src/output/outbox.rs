@@ -140,8 +140,10 @@ impl Outbox {
         self.stop();
         gauge.take_refusals()?.into_iter().try_for_each(refused)?;
         let state = locked(&self.shared.state);
-        if !state.is_empty {
-            (self.run.notice)(&format!("about {} bytes stay in its outbox for the next run", state.backlog));
+        if state.is_empty {
+            fs::remove_dir_all(&self.shared.folder).map_err(about(&self.shared.folder))?;
+        } else {
+            (self.run.notice)(&format!("about {} bytes stay in its outbox until it is next opened", state.backlog));
         }
         locked(&self.shared.courier).sink.finish()
     }

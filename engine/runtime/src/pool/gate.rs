@@ -137,6 +137,9 @@ impl Gate {
             Delivery::End(source, is_final) => {
                 self.intake.end(source, is_final);
                 self.judge(source, self.intake.absent_fields(false))?;
+                if let Some(warning) = self.intake.ran_backwards(source) {
+                    self.observer.notice(&format!("warning: {warning}"));
+                }
                 self.ledger.note(&Entry::End(source, is_final))?;
             }
             Delivery::Tick(idle, all_idle) => {

@@ -58,7 +58,13 @@ impl Crew {
         };
         let leaving: Vec<Feeder> =
             self.sources.extract_if(|name, (id, _)| !stays(name, *id)).filter_map(|(_, (_, it))| it).collect();
-        leaving.iter().for_each(|feeder| feeder.is_stopping.store(true, Ordering::Relaxed));
+        for feeder in &leaving {
+            feeder.is_stopping.store(true, Ordering::Relaxed);
+            // One that was opened for a life that never began has no pool to wait for.
+            if !feeder.inlet.is_attached() {
+                feeder.inlet.close();
+            }
+        }
         leaving.into_iter().for_each(|feeder| _ = feeder.thread.join());
     }
 
@@ -131,6 +137,11 @@ impl Service<'_> {
                 let outlet = Outlet::open(sink, run, outbox).map_err(|error| Error::at(plan, sink_plan.node, error))?;
                 self.crew.sinks.insert(name.clone(), (id, outlet));
             }
+        }
+        for folder in self.store.iter().flat_map(|store| store.folder.other_outboxes(&names)) {
+            let remedy = "to deliver them, stop, and give the folder the name of a sink that has no outbox yet";
+            let folder = folder.display();
+            self.options.observer.notice(&format!("warning: {folder} holds records of a sink that is gone; {remedy}"));
         }
         Ok(names.into_iter().filter_map(|name| Some(self.crew.sinks.remove(name)?.1)).collect())
     }

@@ -3,24 +3,26 @@
 use std::sync::atomic::Ordering;
 
 use deciban_core::keyed::{Keys, SavedKey};
-use deciban_core::plan::Loss;
+use deciban_core::plan::{Loss, Node, Role};
 use deciban_core::problem::Problems;
 
 use super::Service;
 use super::life::{Life, Purpose};
 use crate::input::Delivery;
 use crate::store::{Block, Checkpoint};
-use crate::{Assembly, Error, Phase};
+use crate::{Assembly, Error, Phase, Run, SourceJob};
 
 impl Service<'_> {
     /// Makes `checkpoint` fit for `edited`, or says why it cannot be and leaves it as it was.
     ///
-    /// State whose model has changed is reset only for the operators in `may_reset`.
+    /// State whose model has changed is reset only for the operators in `may_reset`. Before that, the live
+    /// ones among `sources`, which are `edited`'s, are opened.
     pub(super) fn adopt(
         &mut self,
         checkpoint: &mut Checkpoint,
         edited: &Assembly,
         may_reset: &[String],
+        sources: Option<Vec<SourceJob>>,
     ) -> Result<(), Error> {
         let is_edited = checkpoint.manifest.pipeline != edited.text;
         let old = is_edited.then(|| self.loader.stored(&checkpoint.manifest.pipeline)).transpose()?;
@@ -51,6 +53,21 @@ impl Service<'_> {
         }
 
         let Some(old) = old else { return Ok(()) };
+        inherit_bookmarks(checkpoint, &old, edited);
+        for (node, source) in sources.into_iter().flatten().enumerate().filter(|(_, it)| it.transport.is_live()) {
+            self.open_source(&edited.plan, node, (source.transport_id, source.transport), Some(checkpoint))?;
+        }
+        // A sink that now writes elsewhere holds nothing of what its receipt vouches for.
+        let sink_id = |it: &Assembly, name: &str| {
+            it.plan
+                .sinks()
+                .iter()
+                .zip(&it.sinks)
+                .find(|(sink, _)| it.plan.nodes()[sink.node].name == name)
+                .map(|(_, job)| job.transport_id)
+        };
+        let names = checkpoint.manifest.sinks.iter().map(|sink| sink.name.clone());
+        let moved: Vec<String> = names.filter(|name| sink_id(&old, name) != sink_id(edited, name)).collect();
         let reads_alike = |&source: &usize| {
             let namesake = edited
                 .plan
@@ -64,7 +81,9 @@ impl Service<'_> {
         if !losses.is_empty() || !released.is_empty() {
             let resets = losses.into_iter().map(|loss| (loss.node, loss.keys)).collect();
             *checkpoint = self.reset(old, checkpoint, &released, resets)?.0;
+            self.loader.stored(&checkpoint.manifest.pipeline).map(|old| inherit_bookmarks(checkpoint, &old, edited))?;
         }
+        checkpoint.manifest.sinks.retain(|sink| !moved.contains(&sink.name));
         Ok(())
     }
 
@@ -102,6 +121,28 @@ impl Service<'_> {
         Ok((life.hand_over(self)?, total))
     }
 
+    /// The pipeline as it now stands, if its sinks can be opened; and a second set of its sources.
+    fn vet_edit(&self) -> Result<(Assembly, Vec<SourceJob>), Error> {
+        let (edited, Assembly { plan, sources, sinks, text }) = (self.loader.reloaded()?, self.loader.reloaded()?);
+        if !plan.is_live() || text != edited.text {
+            let cause =
+                if plan.is_live() { "it changed while it was being read" } else { "it would have no live source" };
+            return Err(Error::Failed(cause.into()));
+        }
+        let running = self.last_plan.iter().flat_map(|last| last.nodes()).filter(|node| node.role == Role::Sink);
+        for (mut sink, node) in sinks.into_iter().map(|it| it.transport).zip(plan.sinks().iter().map(|it| it.node)) {
+            // A running network sink may itself hold the port that is asked for.
+            let may_clash = sink.is_remote() && running.clone().any(|it| it.type_name == plan.nodes()[node].type_name);
+            if !may_clash
+                && (sink.is_remote()
+                    || sink.file().is_some_and(|file| !file.exists() || file.is_file() || file.is_dir()))
+            {
+                sink.open(&Run { is_live: true, ..Run::default() }).map_err(|error| Error::at(&plan, node, error))?;
+            }
+        }
+        Ok((edited, sources))
+    }
+
     /// The life of the pipeline as it now stands or, if that will not do, of the one that was running.
     pub(super) fn reload(&mut self, life: Life) -> Result<Life, Error> {
         self.enter(Phase::Reloading);
@@ -109,18 +150,14 @@ impl Service<'_> {
         let refuse = |error: &Error| {
             observer.notice(&format!("warning: not reloaded, so the pipeline runs on as it was: {error}"))
         };
-        let Ok(edited) = self.loader.reloaded().inspect_err(refuse) else { return Ok(life) };
-        if !edited.plan.is_live() {
-            refuse(&Error::Failed("it would have no live source".into()));
-            return Ok(life);
-        }
+        let Ok((edited, trial)) = self.vet_edit().inspect_err(refuse) else { return Ok(life) };
 
         life.is_ending.store(true, Ordering::Relaxed);
         self.crew.retire_sources(&edited);
         self.crew.detach();
         let mut checkpoint = life.hand_over(self)?;
-        let begun = self
-            .adopt(&mut checkpoint, &edited, &[])
+        // Whatever can fail comes before any state is reset.
+        let begun = (self.adopt(&mut checkpoint, &edited, &[], Some(trial)))
             .and_then(|()| Life::begin(self, edited, Some(&checkpoint), Purpose::Serve));
         if let Ok(life) = begun.inspect_err(refuse) {
             observer.notice("reloaded the pipeline");
@@ -129,6 +166,29 @@ impl Service<'_> {
         let former = self.loader.stored(&checkpoint.manifest.pipeline)?;
         self.crew.retire_sources(&former);
         Life::begin(self, former, Some(&checkpoint), Purpose::Serve)
+    }
+}
+
+/// Gives each new source the bookmarks of one of its type that is gone, so that renaming one rereads nothing.
+fn inherit_bookmarks(checkpoint: &mut Checkpoint, old: &Assembly, edited: &Assembly) {
+    let only_in = |one: &Assembly, other: &Assembly| -> Vec<(Node, u64)> {
+        let is_absent = |node: &Node| other.plan.nodes()[..other.sources.len()].iter().all(|it| it.name != node.name);
+        one.plan
+            .nodes()
+            .iter()
+            .zip(&one.sources)
+            .filter(|(node, _)| is_absent(node))
+            .map(|(node, it)| (node.clone(), it.transport_id))
+            .collect()
+    };
+    let mut gone = only_in(old, edited);
+    for (new, id) in only_in(edited, old) {
+        let alike =
+            (0..gone.len()).filter(|&at| gone[at].0.type_name == new.type_name).min_by_key(|&at| gone[at].1 != id);
+        if let Some((former, _)) = alike.map(|at| gone.remove(at)) {
+            let bookmarks = checkpoint.bookmarks_of(&former.name).to_vec();
+            checkpoint.manifest.bookmarks.insert(0, (new.name, bookmarks));
+        }
     }
 }
 

@@ -29,7 +29,7 @@ use crate::{Assembly, Error, Loader, Options, Phase, Report, locked};
 pub fn run(assembly: Assembly, loader: &dyn Loader, options: Options) -> Result<Report, Error> {
     let (started, mut service) = (Instant::now(), Service::open(loader, options)?);
     let (mut checkpoint, may_reset) = (service.recover()?, service.options.reset.clone());
-    checkpoint.iter_mut().try_for_each(|checkpoint| service.adopt(checkpoint, &assembly, &may_reset))?;
+    checkpoint.iter_mut().try_for_each(|checkpoint| service.adopt(checkpoint, &assembly, &may_reset, None))?;
     let life = Life::begin(&mut service, assembly, checkpoint.as_ref(), Purpose::Serve)?;
     drop(checkpoint);
     let is_live = life.pool.plan.is_live();

@@ -38,6 +38,12 @@ impl Folder {
         self.0.join("outbox").join(file_name(sink))
     }
 
+    /// The outboxes that belong to none of `sinks`. One that has been emptied is not kept.
+    pub fn other_outboxes(&self, sinks: &[&String]) -> Vec<PathBuf> {
+        let folders = self.0.join("outbox").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        folders.filter(|folder| sinks.iter().all(|sink| *folder != self.outbox(sink))).collect()
+    }
+
     /// The checkpoint, unless nothing has ever run here.
     pub fn read_checkpoint(&self) -> io::Result<Option<Checkpoint>> {
         let has_run = || {
