@@ -111,8 +111,8 @@ fn rough_values_spoil_neither_state_nor_output() {
     let not_finite = [f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY].map(f64::to_le_bytes);
     for subject in subjects() {
         let (name, mut driver) = (subject.name, Driver::new(&subject.case(300, 1, 0.5), 1, 1));
-        // The first events wait to see whether the file runs backwards, and bring the key into being.
-        (0..3).for_each(|_| assert!(driver.step().unwrap()));
+        // The first events wait to see whether the file runs backwards or starts wild, and bring the key into being.
+        (0..4).for_each(|_| assert!(driver.step().unwrap()));
         let mut before = (driver.rejected, driver.save().blocks);
         while driver.step().unwrap() {
             let after = (driver.rejected, driver.save().blocks);
