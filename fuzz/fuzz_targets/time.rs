@@ -19,7 +19,10 @@ libfuzzer_sys::fuzz_target!(|data: &[u8]| {
     assert_eq!(reader.read(stamp), Ok(time), "fixing the form changed the time");
     if pattern.is_none() {
         assert_eq!(reader.read(&reader.form().unwrap().show(time)), Ok(time));
-        if let Ok(expected) = stamp.parse::<jiff::Timestamp>() {
+        // An offset is rounded to whole seconds, which is all that any zone has.
+        let offset = stamp.split('[').next().unwrap().rsplit(['+', '-']).next().unwrap();
+        let is_rounded = offset.contains(['.', ',']) && !offset.ends_with(['Z', 'z']);
+        if !is_rounded && let Ok(expected) = stamp.parse::<jiff::Timestamp>() {
             assert_eq!(i128::from(time.0), expected.as_nanosecond());
         }
     }
