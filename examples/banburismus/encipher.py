@@ -8,7 +8,7 @@ SETTINGS = {"A": 1, "B": 1, "C": 3, "D": 3}
 PAIRS = ["AB", "AC", "BD", "CD"]
 
 
-def encipher(text, setting):
+def encipher(text: str, setting: int) -> list[str]:
     """Like a rotor machine, uses a new alphabet at each letter. The setting fixes their order."""
     machine = random.Random(setting)
     letters = (letter for letter in text.upper() if letter in ALPHABET)
