@@ -14,6 +14,10 @@ use crate::transport::net::{Server, Topic};
 /// How long after a stop a sender that never pauses is still read.
 const CLOSING_TIME: Duration = Duration::from_millis(200);
 
+/// After a read this large, the next goes straight into the stream's own buffer, which saves a copy.
+/// Quieter connections share one buffer, so that a thousand of them need little memory.
+const BUSY_READ_BYTES: usize = 64 << 10;
+
 /// What the connections of one source share. They all run on one thread.
 pub(super) struct Intake {
     pub server: Rc<Server>,
@@ -23,7 +27,8 @@ pub(super) struct Intake {
 
 /// Reads until the connection ends or the run stops.
 pub(super) async fn receive(intake: &Intake, caller: &Caller, is_incoming: bool) {
-    let mut connection = Connection { intake, name: &caller.name, opening: is_incoming.then(Vec::new), stream: None };
+    let opening = is_incoming.then(Vec::new);
+    let mut connection = Connection { intake, name: &caller.name, opening, stream: None, last_read: 0 };
     let outcome = tokio::select! {
         biased;
         stopped_at = intake.server.stopped() => connection.drain(&caller.wire, stopped_at + CLOSING_TIME),
@@ -48,6 +53,7 @@ struct Connection<'a> {
     /// The first bytes, while they might yet turn out not to be records.
     opening: Option<Vec<u8>>,
     stream: Option<Box<dyn Stream>>,
+    last_read: usize,
 }
 
 impl Connection<'_> {
@@ -67,9 +73,15 @@ impl Connection<'_> {
 
     /// Passes on one read, and gives its length: 0 if nothing more is to be read.
     fn step(&mut self, mut wire: &Watched) -> io::Result<usize> {
-        let mut buffer = self.intake.buffer.borrow_mut();
-        let count = wire.read(&mut buffer)?;
-        Ok(if count > 0 && self.take(&buffer[..count]) { count } else { 0 })
+        self.last_read = match &mut self.stream {
+            Some(stream) if self.last_read >= BUSY_READ_BYTES => stream.read_from(&mut wire, 2 * self.last_read)?,
+            _ => {
+                let mut buffer = self.intake.buffer.borrow_mut();
+                let count = wire.read(&mut buffer)?;
+                if count > 0 && self.take(&buffer[..count]) { count } else { 0 }
+            }
+        };
+        Ok(self.last_read)
     }
 
     /// Says whether more is wanted after `bytes`.
