@@ -46,9 +46,13 @@ fn connect(port: &str) -> Result<TcpStream> {
 }
 
 /// Sends a file, and times it until all of the server's decisions have come.
-fn throughput(file: File, decisions: usize, mut server: TcpStream) -> Result<()> {
+fn throughput(file: File, decisions: usize, server: TcpStream) -> Result<()> {
     let start = Instant::now();
-    let sender = thread::spawn(move || io::copy(&mut BufReader::with_capacity(1 << 18, file), &mut server));
+    let sender = thread::spawn(move || -> io::Result<()> {
+        // Copying the file through this process would take a good share of the server's cores.
+        while rustix::fs::sendfile(&server, &file, None, 1 << 30)? > 0 {}
+        Ok(())
+    });
     let elapsed = copy_decisions(decisions)? - start;
     sender.join().expect("the sender does not panic").context("sending the file")?;
     eprintln!("figure seconds {}", elapsed.as_secs_f64());
