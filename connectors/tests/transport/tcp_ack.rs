@@ -38,6 +38,8 @@ fn an_ack_covers_only_what_was_pushed_before_its_barrier() {
     assert!(client.read(&mut early).is_err() || early == *b"ACK 1\n");
     client.set_nonblocking(false).unwrap();
     second();
+    // If the source saw the end of input only after it had asked for `second`, it asks once more.
+    std::thread::spawn(move || barriers.into_iter().for_each(|durable| durable()));
     assert_eq!([line(&client), line(&client)], ["ACK 3", ""]);
     run.stop();
     assert_eq!(feeding.join(), [("1\n2\n3\n".into(), Ending::Paused)]);
