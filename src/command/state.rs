@@ -181,9 +181,6 @@ fn reset(choice: &Choice) -> Outcome {
     drop(state);
     let options = Options { state: Some(path), observer: Arc::new(Notices), ..Options::default() };
     handle_signals(&options.control, false)?;
-    match deciban_runtime::reset(&pipelines, options, &choice.operator, key.as_deref()) {
-        Ok(_) => Ok(ExitCode::SUCCESS),
-        Err(error) if error.to_string().contains("another process") => Err(anyhow!("{error}; stop it first")),
-        Err(error) => Err(explain(error)),
-    }
+    deciban_runtime::reset(&pipelines, options, &choice.operator, key.as_deref()).map_err(explain)?;
+    Ok(ExitCode::SUCCESS)
 }

@@ -77,9 +77,10 @@ impl Store {
         let lock_path = path.join("lock");
         let lock = create_file(&lock_path)?;
         lock.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => {
-                io::Error::other(format!("{}: another process is using this state folder", path.display()))
-            }
+            TryLockError::WouldBlock => io::Error::other(format!(
+                "{}: another process is using this state folder; stop it first",
+                path.display()
+            )),
             TryLockError::Error(error) => about(&lock_path)(error),
         })?;
         // A process that was killed may have left its last checkpoint, or the folder itself, in no synced entry.
