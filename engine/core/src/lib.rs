@@ -21,5 +21,6 @@ pub mod problem;
 pub mod processor;
 pub mod request;
 pub mod stored;
+pub mod study;
 pub mod time;
 pub mod value;

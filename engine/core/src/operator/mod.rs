@@ -18,6 +18,7 @@ pub use transform::{Transform, TransformSpec};
 
 use crate::config::About;
 use crate::problem::Problems;
+use crate::study::{Fit, Prediction};
 
 /// An estimator or test, written for one key and one reading at a time.
 ///
@@ -35,6 +36,12 @@ pub trait Operator: Sized + Send + Sync + 'static {
 
     /// The version of [`Operator::State`]. Stored state of another version is refused.
     const STATE_VERSION: u32 = 1;
+
+    /// How `deciban fit` learns its settings, if it can.
+    const FIT: Option<Fit> = None;
+
+    /// How `deciban plan` predicts its behaviour, if it can.
+    const PLAN: Option<Prediction> = None;
 
     /// Its settings. The doc comments become `deciban describe` and the reference.
     type Config: DeserializeOwned + JsonSchema;

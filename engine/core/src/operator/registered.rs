@@ -9,6 +9,7 @@ use super::{Declared, Operator, Port, Reading, Spec, Transform, TransformSpec};
 use crate::config::{self, About, Settings};
 use crate::keyed::{Built, Variants};
 use crate::problem::Problems;
+use crate::study::{Fit, Prediction};
 use crate::time::NEEDS_TIME;
 
 /// A type of operator that pipelines can name.
@@ -20,6 +21,10 @@ pub struct OperatorType {
     pub main_port: Port,
     /// The JSON Schema of its own settings.
     pub schema: fn() -> Schema,
+    /// How `deciban fit` learns its settings, if it can.
+    pub fit: Option<Fit>,
+    /// How `deciban plan` predicts its behaviour, if it can.
+    pub plan: Option<Prediction>,
     pub(crate) builder: Builder,
 }
 
@@ -34,13 +39,27 @@ impl OperatorType {
     pub fn of<O: Operator>() -> Self {
         let specialise = |settings: &Settings, schema: &Schema| O::specialise(&config::read(settings, schema).ok()?);
         let builder = Builder::Keyed { general: Implementation::of::<O>(), specialise };
-        Self { about: O::ABOUT, main_port: O::MAIN_PORT, schema: || schemars::schema_for!(O::Config), builder }
+        Self {
+            about: O::ABOUT,
+            main_port: O::MAIN_PORT,
+            schema: || schemars::schema_for!(O::Config),
+            fit: O::FIT,
+            plan: O::PLAN,
+            builder,
+        }
     }
 
     /// The stateless operator `T`.
     pub fn of_transform<T: Transform>() -> Self {
         let builder = Builder::Stateless(|settings, schema| T::build(config::read(settings, schema)?));
-        Self { about: T::ABOUT, main_port: Port::Events, schema: || schemars::schema_for!(T::Config), builder }
+        Self {
+            about: T::ABOUT,
+            main_port: Port::Events,
+            schema: || schemars::schema_for!(T::Config),
+            fit: None,
+            plan: None,
+            builder,
+        }
     }
 
     /// What it declares under `settings`, for events that have a time. A stateless one declares nothing.
