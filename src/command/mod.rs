@@ -6,6 +6,7 @@ pub mod check;
 mod console;
 pub mod describe;
 mod execute;
+mod findings;
 mod flags;
 mod load;
 mod log;
