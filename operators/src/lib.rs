@@ -1,8 +1,10 @@
 //! Deciban's estimators, sequential tests and distributions: one module an operator, by family.
 
 pub mod distribution;
+pub mod monitoring;
 pub mod rules;
 pub mod sequential;
 pub mod simulation;
+pub mod special;
 pub mod statistics;
 pub mod tracking;

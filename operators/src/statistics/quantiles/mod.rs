@@ -1,0 +1,5 @@
+//! Quantiles with a bounded relative error.
+
+mod sketch;
+
+pub use sketch::Sketch;
