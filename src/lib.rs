@@ -15,6 +15,7 @@ pub use deciban_core::operator::{
 };
 pub use deciban_core::plan::{Node, Role};
 pub use deciban_core::problem::{Problem, Problems};
+pub use deciban_core::study;
 pub use deciban_core::time::{Duration, Time};
 pub use deciban_operators as operators;
 pub use deciban_runtime::{

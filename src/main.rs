@@ -16,6 +16,8 @@ enum Command {
     Run(command::run::Args),
     /// Find every fault in a pipeline file, without running it
     Check(command::check::Args),
+    /// Predict what an operator will decide, and how soon, from simulated data
+    Plan(command::plan::Args),
     /// Look at the state that a pipeline has stored, or reset some of it
     #[command(subcommand)]
     State(command::state::Args),
@@ -33,6 +35,7 @@ fn main() -> ExitCode {
         Command::Apply(args) => command::apply::main(args),
         Command::Run(args) => command::run::main(args),
         Command::Check(args) => command::check::main(args),
+        Command::Plan(args) => command::plan::main(args),
         Command::State(args) => command::state::main(args),
         Command::Describe(args) => command::describe::main(args),
         Command::Simulate(args) => command::simulate::main(*args),

@@ -2,7 +2,7 @@
 
 use clap::{Arg, ArgAction, ArgMatches};
 use deciban::schemars::{Schema, schema_for};
-use deciban::{OperatorType, Registry, Role, Settings, Shape, Value};
+use deciban::{Error, OperatorType, Problems, Registry, Role, Settings, Shape, Value};
 use deciban_core::compile::{OperatorSettings, SinkSettings, SourceSettings};
 
 /// Settings that `apply` fills in itself.
@@ -56,6 +56,36 @@ pub fn flags<'a>(schemas: &'a [(Role, &'static str, Schema)], reserved: &[&str])
         }
     }
     flags
+}
+
+/// The schema of a study's options, as [`flags`] takes it.
+pub fn study_schemas(options: Schema) -> [(Role, &'static str, Schema); 1] {
+    [(Role::Operator, "For this type of operator", options)]
+}
+
+/// The options of a study that were given as `flags`.
+pub fn study_options(flags: &[Flag<'_>], matches: &ArgMatches) -> Result<Settings, Problems> {
+    let (mut options, mut problems) = (Settings::new(), Problems::default());
+    for flag in flags {
+        match flag.value(matches) {
+            Ok(value) => options.extend(value.map(|value| (flag.setting.into(), value))),
+            Err(message) => problems.add(&format!("--{}", flag.long), message),
+        }
+    }
+    problems.check().map(|()| options)
+}
+
+/// `error`, with the options of a study spelt as its `flags`.
+pub fn in_study_flags(mut error: Error, flags: &[Flag<'_>]) -> Error {
+    if let Error::Pipeline(faults) = &mut error {
+        for problem in faults.iter_mut().map(|fault| &mut fault.problem) {
+            problem.message = Spelling::of(flags).reword(&problem.message);
+            if let Some(flag) = flags.iter().find(|flag| problem.path.first().is_some_and(|it| it == flag.setting)) {
+                problem.path[0] = format!("--{}", flag.long);
+            }
+        }
+    }
+    error
 }
 
 impl Flag<'_> {

@@ -10,6 +10,7 @@ mod findings;
 mod flags;
 mod load;
 mod log;
+pub mod plan;
 pub mod run;
 pub mod simulate;
 pub mod state;

@@ -11,6 +11,7 @@ mod peek;
 mod secrets;
 mod set;
 mod stored;
+mod study;
 mod variables;
 
 use std::collections::HashMap;
