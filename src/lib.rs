@@ -11,7 +11,8 @@ mod shape;
 pub use deciban_core::config::{About, Names, Settings};
 pub use deciban_core::frame::{Rejection, Tally};
 pub use deciban_core::operator::{
-    Cx, Decision, Estimator, Input, Operator, OperatorType, Port, Reject, Spec, Status, Transform, TransformSpec,
+    Cx, Decision, Estimator, Event, Input, Operator, OperatorType, Port, Reject, Served, Spec, Stage, Status,
+    Transform, TransformSpec,
 };
 pub use deciban_core::plan::{Node, Role};
 pub use deciban_core::problem::{Problem, Problems};

@@ -7,7 +7,7 @@ use serde_json::Value;
 use super::PipelineSettings;
 use crate::config::{Names, Settings};
 use crate::limits::NODES;
-use crate::operator::Port;
+use crate::operator::{OperatorType, Port, Stage};
 use crate::plan::Role;
 use crate::problem::{Problems, suggest};
 
@@ -17,15 +17,28 @@ pub(super) const REJECTED: &str = "rejected";
 const PORTS: [Port; 3] = [Port::Events, Port::Decisions, Port::Summary];
 
 /// A node as the pipeline file gives it.
+#[derive(Clone)]
 pub(super) struct Entry<'a> {
     pub role: Role,
     pub name: &'a str,
     pub settings: &'a Settings,
+    /// For one link of an operator's chain, its stage and whether another comes before it.
+    pub stage: Option<(Stage, bool)>,
+    /// Whether a later link has the operator's ports.
+    pub is_inner: bool,
 }
 
 impl Entry<'_> {
     pub fn path(&self) -> [&str; 2] {
         [self.role.section(), self.name]
+    }
+
+    /// An inner link's is below the operator's, where no user's name can be.
+    pub fn node_name(&self) -> String {
+        match &self.stage {
+            Some((stage, _)) if self.is_inner => format!("{}.{}", self.name, stage.name),
+            _ => self.name.into(),
+        }
     }
 
     pub fn type_name(&self) -> &str {
@@ -74,15 +87,29 @@ impl<'a> Graph<'a> {
                 Some(_) if role == Role::Operator && pipeline.sources.contains_key(name) => {
                     refuse("a source has this name too; rename one");
                 }
-                Some(settings) => entries.push(Entry { role, name, settings }),
+                Some(settings) => entries.push(Entry { role, name, settings, stage: None, is_inner: false }),
             }
         }
         problems.require(!pipeline.sources.is_empty(), "sources", "a pipeline needs a source");
         Self::of(entries).in_running_order(problems)
     }
 
+    /// Puts the links of each operator that is a chain in its place.
+    pub fn with_chains(self, types: &[OperatorType]) -> Self {
+        let mut entries = Vec::new();
+        for entry in self.entries {
+            let kind = types.iter().find(|kind| entry.role == Role::Operator && kind.about.name == entry.type_name());
+            let stages = kind.map_or_else(Vec::new, |kind| kind.stages(entry.settings));
+            let links = stages.len();
+            let link = |(index, stage)| Entry { stage: Some((stage, index > 0)), is_inner: index + 1 < links, ..entry };
+            entries.extend(stages.into_iter().enumerate().map(link));
+            entries.extend((links == 0).then_some(entry));
+        }
+        Self::of(entries)
+    }
+
     fn of(entries: Vec<Entry<'a>>) -> Self {
-        let named = entries.iter().enumerate().filter(|(_, entry)| entry.role != Role::Sink);
+        let named = entries.iter().enumerate().filter(|(_, entry)| entry.role != Role::Sink && !entry.is_inner);
         Self { by_name: named.map(|(node, entry)| (entry.name, node)).collect(), entries }
     }
 

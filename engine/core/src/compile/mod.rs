@@ -1,5 +1,7 @@
 //! Turns a pipeline's settings into a [`Plan`], or into the list of all that is wrong with them.
 
+mod chain;
+mod emitted;
 mod graph;
 mod model;
 mod operator;
@@ -62,10 +64,10 @@ pub fn compile(
     let Some(pipeline) = problems.note(&[], config::read::<PipelineSettings>(pipeline, &schema)) else {
         return Err(problems);
     };
-    let graph = Graph::new(&pipeline, &mut problems);
+    let graph = Graph::new(&pipeline, &mut problems).with_chains(types);
     let mut compiler = Compiler::new(&graph, problems);
     for (node, entry) in graph.entries.iter().enumerate() {
-        let (name, type_name) = (entry.name.into(), entry.type_name().into());
+        let (name, type_name) = (entry.node_name(), entry.type_name().into());
         compiler.nodes.push(Node { name, role: entry.role, type_name, inputs: Vec::new(), categories: Vec::new() });
         match entry.role {
             Role::Source => compiler.source(node, arrival(entry.name)),
@@ -229,7 +231,7 @@ impl<'a> Compiler<'a> {
                 Task::Stage(index) if *index != except && self.stages[*index].table == table => {
                     let stage = &self.stages[*index];
                     values.extend(stage.key.iter().chain(&stage.only).map(|(_, value)| value));
-                    values.extend(stage.operators.iter().flat_map(|it| it.inputs.iter().chain(&it.attachments)));
+                    values.extend(stage.operators.iter().flat_map(OperatorPlan::values));
                 }
                 Task::Pick(pick) => {
                     for (part, _) in pick.from.iter().enumerate().filter(|(_, from)| **from == table) {

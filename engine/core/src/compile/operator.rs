@@ -1,7 +1,10 @@
 //! Planning an operator: its input, its key, and the stage that runs it.
 
+use std::sync::Arc;
+
 use schemars::Schema;
 
+use super::chain::setting_of;
 use super::model::model_of;
 use super::overrides::Variants;
 use super::{Compiler, OperatorSettings};
@@ -10,7 +13,7 @@ use crate::config::{self, Settings};
 use crate::expr::{Expr, readings};
 use crate::field::below;
 use crate::keyed::{OperatorPlan, RecordsPlan, Stage};
-use crate::operator::{Builder, Declared, Implementation, Input, OperatorType};
+use crate::operator::{Builder, Declared, Implementation, Input, OperatorType, Served};
 use crate::plan::Task;
 use crate::problem::suggest;
 use crate::time::{Duration, NEEDS_TIME};
@@ -24,6 +27,8 @@ pub(super) struct Common {
     pub key: Vec<String>,
     pub only: Option<Expr>,
     pub variants: Variants,
+    /// The key and overrides that the user gave, which one link of a chain may not have.
+    pub served: Arc<Served>,
 }
 
 impl Compiler<'_> {
@@ -32,7 +37,13 @@ impl Compiler<'_> {
         let settings =
             self.problems.note(&entry.path(), config::read::<OperatorSettings>(entry.settings, &common_schema));
         let settings = settings.unwrap_or_default();
-        let inputs = self.input_streams(node);
+        let inputs = match entry.stage {
+            Some((_, true)) => self.follow_link(node),
+            _ => self.input_streams(node),
+        };
+        if inputs.is_empty() {
+            return;
+        }
         let stream = if let [only] = inputs[..] { only } else { self.pick(node, &inputs, None) };
 
         let name = entry.type_name();
@@ -52,12 +63,21 @@ impl Compiler<'_> {
         if settings.key.is_none() && inputs.iter().filter(is_known).any(|&input| self.streams[input].key != key) {
             self.refuse(node, "input", "these inputs have different keys; give this operator a `key`");
         }
+        let has_where = !matches!(entry.stage, Some((_, true)));
+        let settings = OperatorSettings { only: settings.only.filter(|_| has_where), ..settings };
         let only = settings.only.as_ref().map(|text| self.read_sql(node, "where", stream, text, Some(Kind::Flag)));
         let variants = self.variants(node, &settings.overrides, &key, &schema);
-        let common = Common { node, settings, stream, key, only, variants };
+        let served =
+            Served { key: key.clone(), settings: variants.settings.clone(), matcher: variants.matcher.clone() };
+        let common = Common { node, settings, stream, key, only, variants, served: served.into() };
+        if let Some((stage, _)) = &entry.stage {
+            let common = self.as_link(common, found, stage);
+            return self.keyed(&common, stage.implementation, &schema);
+        }
         match found.builder {
             Builder::Stateless(build) => self.transform(&common, &|settings| build(settings, &schema)),
-            Builder::Keyed { general, specialise } => {
+            Builder::Keyed { general, specialise, .. } => {
+                self.refuse_other_chains(&common, found);
                 let mut choices = common.variants.settings.iter().map(|settings| specialise(settings, &schema));
                 let first = choices.next().flatten();
                 let agreed = first.filter(|first| choices.all(|choice| choice.is_some_and(|it| it.id == first.id)));
@@ -72,14 +92,20 @@ impl Compiler<'_> {
         let is_inherited =
             |&source: &usize| common.settings.key.is_none() && self.sources[source].settings.key.0 == common.key;
         let owner = self.streams[common.stream].sources.iter().copied().find(is_inherited).unwrap_or(common.node);
-        common.key.iter().map(|field| self.read_field(owner, "key", common.stream, field, Kind::Text)).collect()
+        let (owner, setting) = match &self.graph.entries[common.node].stage {
+            Some((stage, _)) if stage.key.is_some() => {
+                (common.node, setting_of(&common.served.settings[0], &common.key))
+            }
+            _ => (owner, "key"),
+        };
+        common.key.iter().map(|field| self.read_field(owner, setting, common.stream, field, Kind::Text)).collect()
     }
 
     fn keyed(&mut self, common: &Common, implementation: Implementation, schema: &Schema) {
         let Common { node, stream, ref settings, ref variants, .. } = *common;
         let has_time = self.tables[self.streams[stream].table].has_time;
         let all: &[Settings] = &variants.settings;
-        let attempt = (implementation.build)(all, schema, has_time);
+        let attempt = (implementation.build)(all, schema, has_time, &common.served);
         let problems = variants.problems(&attempt.variants.iter().map(|(_, problems)| problems).collect::<Vec<_>>());
         self.problems.adopt(&self.graph.entries[node].path(), problems);
         for (setting, duration) in [("summary_every", settings.summary_every), ("expire_after", settings.expire_after)]
@@ -97,30 +123,36 @@ impl Compiler<'_> {
         let key = self.key_of(common);
         let declared: Vec<&Declared> = attempt.variants.iter().map(|(declared, _)| declared).collect();
         let differs = |other: &&Declared| {
-            other.estimates != declared[0].estimates || other.inputs.len() != declared[0].inputs.len()
+            let shape = |it: &Declared| (it.inputs.len(), it.texts.len());
+            other.estimates != declared[0].estimates
+                || other.emitted != declared[0].emitted
+                || shape(other) != shape(declared[0])
         };
         let odd_one = declared.iter().position(differs);
         if let (Some(variant), Some(_)) = (odd_one, &attempt.built) {
             let message = "an override must leave the operator with the same estimates and as many inputs";
             self.refuse(node, &format!("overrides.{}", variant - 1), message);
         }
-        let inputs = self.inputs(common, &key, if odd_one.is_some() { &declared[..1] } else { &declared });
+        let alike = if odd_one.is_some() { &declared[..1] } else { &declared };
+        let (inputs, texts) = (self.inputs(common, &key, alike), self.texts(common, &key, alike));
         let attachments = self.attachments(common);
         let (Some(built), None) = (attempt.built, odd_one) else { return };
 
-        let stage = self.stage_for(common, key, inputs.iter().chain(&attachments.values));
+        let stage = self.stage_for(common, key, inputs.iter().chain(&texts).chain(&attachments.values));
         let Stage { table, timed_by, .. } = self.stages[stage];
         let paths = self.tables[table].paths;
         let mut records =
             || RecordsPlan { table: self.add_table(has_time, timed_by, paths), is_read: false, columns: Vec::new() };
-        let (decisions, summary) = (records(), records());
+        let (events, decisions, summary) = (records(), records(), records());
         let model = |settings| model_of(settings, schema, implementation.decision_settings, &common.key, has_time);
         self.stages[stage].operators.push(OperatorPlan {
             node,
-            name: self.graph.entries[node].name.into(),
+            name: self.nodes[node].name.clone(),
             variants: built,
             matcher: variants.matcher.clone(),
             inputs,
+            texts,
+            events,
             estimates: Vec::new(),
             decisions,
             summary,
@@ -129,6 +161,7 @@ impl Compiler<'_> {
             labels: attachments.labels.clone(),
             summary_every: settings.summary_every,
             uses_timers: declared.iter().any(|declared| declared.uses_timers),
+            finishes: declared.iter().any(|declared| declared.finishes),
             models: all.iter().map(model).collect(),
             state_version: implementation.state_version,
         });
@@ -151,6 +184,15 @@ impl Compiler<'_> {
         };
         let wishes = |index: usize| declared.iter().map(move |declared| &declared.inputs[index]);
         (0..declared[0].inputs.len()).map(|index| self.by_variant((variants, key), wishes(index), compile)).collect()
+    }
+
+    fn texts(&mut self, common: &Common, key: &[Expr], declared: &[&Declared]) -> Vec<Expr> {
+        let Common { node, stream, ref variants, .. } = *common;
+        let compile = |compiler: &mut Self, variant, (setting, field): &&(String, String)| {
+            compiler.read_field(node, &variants.setting(variant, setting), stream, field, Kind::Text)
+        };
+        let wishes = |index: usize| declared.iter().map(move |declared| &declared.texts[index]);
+        (0..declared[0].texts.len()).map(|index| self.by_variant((variants, key), wishes(index), compile)).collect()
     }
 
     /// A stage that can run the operator, which reads `values`: an earlier one if any suits.

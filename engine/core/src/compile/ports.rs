@@ -8,6 +8,7 @@ use super::scope::{Layer, Stream, Supply};
 use super::settings::scalar_text;
 use crate::batch::Kind;
 use crate::expr::{Expr, readings};
+use crate::field::below;
 use crate::frame::TIME;
 use crate::keyed::{LabelPart, RecordField};
 use crate::operator::Port;
@@ -81,32 +82,36 @@ impl Compiler<'_> {
 
     pub(super) fn open_ports(&mut self, common: &Common, stage: usize, operator: usize, attachments: &Attachments) {
         let plan = &self.stages[stage].operators[operator];
-        let (name, declared) = (plan.name.clone(), plan.variants.declared(0));
         let decides = (0..plan.models.len()).any(|variant| !plan.variants.declared(variant).decisions.is_empty());
+        let events = match plan.variants.declared(0).emitted[..] {
+            [] => self.extended_events(common, stage, operator),
+            _ => self.emitted_events(common, stage, operator),
+        };
+        let mut ports = vec![(Port::Events, self.add_stream(events))];
+        for port in decides.then_some(Port::Decisions).into_iter().chain([Port::Summary]) {
+            let plan = &self.stages[stage].operators[operator];
+            let table = if port == Port::Decisions { plan.decisions.table } else { plan.summary.table };
+            let fields = self.record_fields(common, (stage, operator), port, attachments);
+            let kinds = fields.iter().map(|(name, supply)| (name.clone(), supply.kind())).collect();
+            let layer = Layer::Records { stage, operator, port, fields };
+            ports.push((port, self.add_plain_stream(table, common.served.key.clone(), kinds, layer)));
+        }
+        self.ports.insert(common.node, ports);
+    }
 
+    /// The input, with the operator's estimates below its name.
+    fn extended_events(&mut self, common: &Common, stage: usize, operator: usize) -> Stream {
+        let plan = &self.stages[stage].operators[operator];
+        let (name, declared) = (plan.name.clone(), plan.variants.declared(0));
         let layer = Layer::Estimates { parent: common.stream, stage, operator };
-        let mut events = Stream { key: common.key.clone(), layer, ..self.streams[common.stream].clone() };
+        let mut events = Stream { key: common.served.key.clone(), layer, ..self.streams[common.stream].clone() };
         let is_hiding = events.fields.iter().any(|(field, _)| hides(&name, field));
         events.fields.extend(declared.estimates.iter().map(|it| (format!("{name}.{}", it.name), it.kind)));
         events.sources.iter().for_each(|&source| self.sources[source].extended_by.push(common.node));
         if is_hiding {
             self.refuse(common.node, "", hides_field(&name));
         }
-
-        let mut ports = vec![(Port::Events, self.add_stream(events))];
-        for port in decides.then_some(Port::Decisions).into_iter().chain([Port::Summary]) {
-            let plan = &self.stages[stage].operators[operator];
-            let table = if port == Port::Decisions { plan.decisions.table } else { plan.summary.table };
-            let fields = self.record_fields(common, (stage, operator), port, attachments);
-            let kind = |supply: &Supply| match supply {
-                Supply::Ready(value) => value.kind(),
-                Supply::Written(_, kind) => *kind,
-            };
-            let kinds = fields.iter().map(|(name, supply)| (name.clone(), kind(supply))).collect();
-            let layer = Layer::Records { stage, operator, port, fields };
-            ports.push((port, self.add_plain_stream(table, common.key.clone(), kinds, layer)));
-        }
-        self.ports.insert(common.node, ports);
+        events
     }
 
     fn record_fields(
@@ -124,10 +129,15 @@ impl Compiler<'_> {
         let mut fields = Vec::from_iter(is_decision.then(|| text("id", RecordField::Id)));
         fields.push(ready("time", Expr::column(TIME, Kind::Time)));
         fields.push(ready("operator", readings::constant(Kind::Text, &plan.name)));
-        fields.extend(common.key.is_empty().then(|| ready("key", readings::constant(Kind::Json, "{}"))));
+        let part_key = estimates.iter().enumerate().filter(|(_, estimate)| below(&estimate.name, "key").is_some());
+        let part_key: Vec<_> = part_key.map(|(index, it)| text(&it.name, RecordField::Estimate(index))).collect();
+        fields.extend(
+            (common.key.is_empty() && part_key.is_empty()).then(|| ready("key", readings::constant(Kind::Json, "{}"))),
+        );
         fields.extend(
             common.key.iter().enumerate().map(|(index, name)| text(&format!("key.{name}"), RecordField::Key(index))),
         );
+        fields.extend(part_key);
         if is_decision {
             fields.extend([text("decision", RecordField::Decision), text("status", RecordField::Status)]);
         }
@@ -156,8 +166,7 @@ impl Compiler<'_> {
     /// Has the operator write the records of `stream`, which it otherwise only counts.
     pub(super) fn mark_read(&mut self, stream: usize) {
         if let Layer::Records { stage, operator, port, .. } = self.streams[stream].layer {
-            let plan = &mut self.stages[stage].operators[operator];
-            if port == Port::Decisions { &mut plan.decisions } else { &mut plan.summary }.is_read = true;
+            self.stages[stage].operators[operator].records(port).is_read = true;
         }
     }
 }

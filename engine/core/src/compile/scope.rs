@@ -82,7 +82,7 @@ pub(super) enum Layer {
         parents: Vec<usize>,
         task: usize,
     },
-    /// An operator's decisions or summaries, and how to get each field.
+    /// An operator's decisions, summaries or emitted events, and how to get each field.
     Records {
         stage: usize,
         operator: usize,
@@ -99,6 +99,15 @@ pub(super) enum Layer {
 pub(super) enum Supply {
     Ready(Expr),
     Written(RecordField, Kind),
+}
+
+impl Supply {
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::Ready(value) => value.kind(),
+            Self::Written(_, kind) => *kind,
+        }
+    }
 }
 
 /// Where a field may come from.
@@ -355,13 +364,13 @@ impl Compiler<'_> {
         // A key field answers to its own name too, so that operators downstream inherit the key.
         let as_key = fields.iter().find(|(field, _)| below(field, "key") == Some(name));
         let exact = fields.iter().find(|(field, _)| field == name);
-        let (field, kind) = match exact.filter(|_| !self.streams[stream].key.iter().any(|key| key == name)).or(as_key) {
-            Some((_, Supply::Written(field, kind))) => (*field, *kind),
-            Some((_, Supply::Ready(value))) => return Ok(value.clone()),
-            None => return Err(self.no_field(stream, name)),
-        };
-        let plan = &mut self.stages[*stage].operators[*operator];
-        let columns = if *port == Port::Decisions { &mut plan.decisions.columns } else { &mut plan.summary.columns };
+        let (field, kind) =
+            match exact.filter(|_| !self.streams[stream].key.iter().any(|key| key == name)).or(as_key).or(exact) {
+                Some((_, Supply::Written(field, kind))) => (*field, *kind),
+                Some((_, Supply::Ready(value))) => return Ok(value.clone()),
+                None => return Err(self.no_field(stream, name)),
+            };
+        let columns = &mut self.stages[*stage].operators[*operator].records(*port).columns;
         let known = columns.iter().find(|(_, known, _)| *known == field).map(|(column, ..)| *column);
         let column = known.unwrap_or_else(|| self.tables[*table].add_column());
         columns.extend(known.is_none().then_some((column, field, kind)));

@@ -33,6 +33,7 @@ impl Compiler<'_> {
         let is_read = |node| self.nodes.iter().any(|reader| reader.inputs.iter().any(|(from, _)| *from == Some(node)));
         let all_of = |wanted: Port| {
             let ports = (0..self.nodes.len()).filter_map(|node| Some((node, self.ports.get(&node)?)));
+            let ports = ports.filter(|(node, _)| !self.graph.entries[*node].is_inner);
             let streams =
                 ports.filter_map(|(node, ports)| Some((node, ports.iter().find(|(port, _)| *port == wanted)?.1)));
             (wanted, streams.filter(|&(node, _)| wanted != Port::Events || !is_read(node)).collect::<Vec<_>>())

@@ -43,7 +43,7 @@ impl Intake {
     pub fn close_next<'a>(&self, closing: &mut Closing, shards: impl Fn(usize) -> Vec<&'a Shard>) -> bool {
         let later = self.plan.operators().filter(|(.., operator)| operator.node > closing.node);
         let flushes = |stage: &Stage, operator: &OperatorPlan| {
-            closing.is_final && (operator.uses_timers || stage.expire_after.is_some())
+            closing.is_final && (operator.uses_timers || operator.finishes || stage.expire_after.is_some())
         };
         let later = later.map(|(index, stage, operator)| (index, flushes(stage, operator), operator));
         let cued = later.filter(|(_, flushes, operator)| *flushes || operator.summary.is_read);

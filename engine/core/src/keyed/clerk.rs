@@ -1,6 +1,7 @@
 //! The rare work of a pass, which is the same for every type of operator.
 
 use super::driver::{Outcome, Scene};
+use super::events;
 use super::keys::fields_of;
 use super::notes::{Attachments, Notes};
 use super::records::{Cause, Decided, Record, RecordsWriter, Writer};
@@ -9,8 +10,8 @@ use crate::operator::{Cx, Declared, Status};
 use crate::problem::quote;
 use crate::time::Time;
 
-/// Writes the estimate of the given index.
-type Estimates<'a> = &'a dyn Fn(usize, &mut Writer);
+/// Writes the estimate of the first index, for the part of the second.
+type Estimates<'a> = &'a dyn Fn(usize, usize, &mut Writer);
 
 pub(super) struct Clerk<'a> {
     scene: &'a Scene<'a>,
@@ -18,16 +19,20 @@ pub(super) struct Clerk<'a> {
     pub cx: Cx,
     /// Evaluated when a row first needs them.
     attachments: Option<Vec<Column>>,
+    /// The place and slot of each call that no row caused.
+    timers: Vec<((u32, Cause), usize)>,
     decisions: RecordsWriter,
     outcome: Outcome,
 }
 
 impl<'a> Clerk<'a> {
     pub fn new(scene: &'a Scene<'a>, notes: &'a mut Notes) -> Self {
+        let texts = scene.plan.texts.iter().map(|text| text.evaluate(scene.batch)).collect();
         Self {
             scene,
             notes,
-            cx: Cx::new(),
+            cx: Cx::new(scene.plan.variants.declared(0), texts),
+            timers: Vec::new(),
             attachments: None,
             decisions: RecordsWriter::default(),
             outcome: Outcome::default(),
@@ -35,12 +40,19 @@ impl<'a> Clerk<'a> {
     }
 
     pub fn finish(self) -> Outcome {
-        Outcome { decisions: self.decisions.finish(&self.scene.plan.decisions, self.scene.time_form()), ..self.outcome }
+        let decisions = self.decisions.finish(&self.scene.plan.decisions, self.scene.time_form());
+        Outcome { decisions, events: events::of(self.scene, self.cx.emitted, &self.timers), ..self.outcome }
+    }
+
+    /// Makes ready for a call that no row causes.
+    pub fn begin_timer(&mut self, place: (u32, Cause), slot: usize) {
+        self.cx.row = self.scene.slots.len() + self.timers.len();
+        self.timers.push((place, slot));
     }
 
     #[cold]
     pub fn reject(&mut self, row: usize, reason: String) {
-        (self.cx.decisions, self.cx.wake) = (Vec::new(), None);
+        self.cx.withdraw();
         self.outcome.rejected.push((row, reason));
     }
 
@@ -52,10 +64,17 @@ impl<'a> Clerk<'a> {
 
     /// Reports a fault of a key that no record caused.
     pub fn mishap(&mut self, step: u32, slot: usize, what: &str) {
-        (self.cx.decisions, self.cx.wake) = (Vec::new(), None);
+        self.cx.withdraw();
         let key = quote(&fields_of(self.scene.keys.key(slot)).collect::<Vec<_>>().join(", "));
         let order = self.scene.keys.first_seen()[slot].step as usize;
         self.outcome.mishaps.push((step, order, format!("{what}, so the state of key {key} was reset")));
+    }
+
+    /// Rejects a reading with an unusable text.
+    #[inline]
+    pub fn takes_texts(&mut self, row: usize) -> bool {
+        let fault = self.cx.texts.iter().find_map(|texts| texts.fault(row)).map(String::from);
+        fault.map(|fault| self.reject(row, fault)).is_none()
     }
 
     /// Accounts for a reading that lacks a number, and says whether the operator should see it.
@@ -66,7 +85,7 @@ impl<'a> Clerk<'a> {
             return false;
         }
         self.outcome.tally.missing += 1;
-        declared.sees_missing || !numbers.iter().all(|number| number.is_nan())
+        declared.takes(numbers)
     }
 
     /// Rejects a reading earlier than its key's `last`, unless it rebases the key's time.
@@ -134,7 +153,7 @@ impl<'a> Clerk<'a> {
             if plan.decisions.is_read {
                 let record =
                     Record { step, cause, time: self.cx.time, key: keys.key(slot), count, decision: Some(decided) };
-                self.decisions.push(&plan.decisions, &record, estimates);
+                self.decisions.push(&plan.decisions, &record, |index, to| estimates(index, decision.part, to));
             }
         }
     }

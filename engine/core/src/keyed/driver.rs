@@ -53,8 +53,8 @@ pub(crate) trait Drive: Send {
         buffer: &'a mut Vec<u8>,
     ) -> Result<Option<KeyRecord<'a>>, String>;
     fn load(&mut self, plan: &OperatorPlan, slot: usize, record: KeyRecord<'_>) -> Result<(), String>;
-    /// A slot's count of readings, whether an alert is firing, and each estimate of its state by name.
-    fn inspect(&self, slot: usize) -> (u64, bool, Vec<(String, Value)>);
+    /// A slot's count of readings, whether an alert is firing, and for each part its estimates by name.
+    fn inspect(&self, slot: usize) -> (u64, bool, Vec<Vec<(String, Value)>>);
 }
 
 /// One shard's share of a frame, as one operator sees it.
@@ -86,6 +86,7 @@ impl Scene<'_> {
 #[derive(Default)]
 pub(super) struct Outcome {
     pub estimates: Vec<Column>,
+    pub events: Option<Records>,
     pub decisions: Option<Records>,
     pub summary: Option<Records>,
     pub rejected: Vec<(usize, String)>,
@@ -174,20 +175,24 @@ impl<O: Operator> Drive for Driver<O> {
         Ok(())
     }
 
-    fn inspect(&self, slot: usize) -> (u64, bool, Vec<(String, Value)>) {
+    fn inspect(&self, slot: usize) -> (u64, bool, Vec<Vec<(String, Value)>>) {
         let ((operator, spec), Entry { state, count, .. }) =
             (&self.variants.0[self.notes.variant(slot)], &self.entries[slot]);
-        let of_state = spec.declared.estimates.iter().zip(&spec.getters).filter(|(estimate, _)| !estimate.is_score);
-        let estimates = of_state.map(|(estimate, getter)| {
-            let number = getter.number(operator, state, None);
-            let value = match estimate.kind {
-                Kind::Text => getter.text(operator, state).into(),
-                Kind::Flag => Value::Bool(number == 1.0),
-                _ if number == number as i32 as f64 => Value::from(number as i32),
-                _ => number.into(),
-            };
-            (estimate.name.clone(), value)
-        });
-        (*count, self.notes.alerts.contains_key(&slot), estimates.collect())
+        let estimates = |part| {
+            let all = spec.declared.estimates.iter().zip(&spec.getters);
+            let named = all.filter(|(estimate, _)| !estimate.is_score).map(|(estimate, getter)| {
+                let number = getter.number(operator, state, part, None);
+                let value = match estimate.kind {
+                    Kind::Text => getter.text(operator, state, part).into(),
+                    Kind::Time => getter.time(operator, state, part).map(|time| TimeForm::Text.show(time)).into(),
+                    Kind::Flag => Value::Bool(number == 1.0),
+                    _ if number == number as i32 as f64 => Value::from(number as i32),
+                    _ => number.into(),
+                };
+                (estimate.name.clone(), value)
+            });
+            named.collect()
+        };
+        (*count, self.notes.alerts.contains_key(&slot), (0..operator.parts(state)).map(estimates).collect())
     }
 }

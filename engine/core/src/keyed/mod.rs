@@ -2,6 +2,7 @@
 
 mod clerk;
 mod driver;
+mod events;
 mod keys;
 mod lives;
 mod matcher;

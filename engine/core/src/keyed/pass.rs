@@ -10,7 +10,7 @@ use super::notes::Notes;
 use super::records::{Cause, PAGE_STEP, Record, RecordsWriter, Writer};
 use crate::batch::Column;
 use crate::frame::{Cue, TIME, Tally};
-use crate::operator::{Operator, Reading, Reject, Spec};
+use crate::operator::{Cx, Operator, Reading, Reject, Spec};
 use crate::processor::{at_full_speed, prefetch};
 use crate::time::Time;
 
@@ -45,14 +45,13 @@ pub(super) fn run<O: Operator>(
         summary,
         clerk: Clerk::new(scene, notes),
         expiries: scene.expiries,
-        row: 0,
     };
     pass.take_cue();
     pass.play();
 
     let outcome = pass.clerk.finish();
     Outcome {
-        estimates: pass.estimates.into_iter().map(|writer| writer.finish(rows)).collect(),
+        estimates: pass.estimates.into_iter().map(|writer| writer.finish(rows, scene.time_form())).collect(),
         summary: pass.summary.finish(&plan.summary, scene.time_form()),
         tally: Tally { events: rows as u64, ..outcome.tally },
         ..outcome
@@ -79,15 +78,20 @@ struct Pass<'a, O: Operator> {
     clerk: Clerk<'a>,
     /// Those still to come.
     expiries: &'a [Expiry],
-    /// The row being read, which is to blame if the operator panics.
-    row: usize,
 }
 
 impl<O: Operator> Pass<'_, O> {
     fn take_cue(&mut self) {
         let Scene { moment, stage, plan, keys, lives, .. } = self.scene;
         match &moment.cue {
-            cue if stage.is_flushed_by(cue) => self.pass_time(0, moment.clock_before),
+            cue if stage.is_flushed_by(cue) => {
+                self.pass_time(0, moment.clock_before);
+                let slots = if plan.finishes && *cue == Cue::Flush(plan.node) { keys.len() } else { 0 };
+                for slot in (0..slots).filter(|&slot| lives.is_alive(slot)) {
+                    let place = (0, Cause::Last(Time::NONE, keys.first_seen()[slot]));
+                    self.call(O::finish, slot, place, if stage.has_time { moment.clock_before } else { Time::NONE });
+                }
+            }
             Cue::Summarise(node, page) if *node == plan.node => {
                 let slot_at = |position| keys.first_seen().partition_point(|&seen| seen < position);
                 self.summarise(PAGE_STEP, moment.clock_before, slot_at(page.start)..slot_at(page.end));
@@ -107,6 +111,7 @@ impl<O: Operator> Pass<'_, O> {
         let Scene { moment, stage, keys, .. } = self.scene;
         let (mut row, mut next_step) = (0, 0);
         let has_gaps = self.readings.iter().fold(false, |any, number| any | number.is_nan());
+        let has_gaps = has_gaps || self.clerk.cx.texts.iter().any(|texts| texts.faults.is_some());
         let is_plain = !has_gaps && self.variants.len() == 1 && self.estimates.is_empty();
         loop {
             let pause =
@@ -149,6 +154,9 @@ impl<O: Operator> Pass<'_, O> {
             self.expiries = later;
             self.fire_timers(step, expiry.due);
             let cause = Cause::Ended(expiry.due, self.scene.keys.first_seen()[expiry.slot]);
+            if self.scene.plan.finishes {
+                self.call(O::finish, expiry.slot, (step, cause), expiry.due);
+            }
             self.reset(expiry.slot, (step, cause), expiry.due, "its key had no events for `expire_after`");
         }
         self.fire_timers(step, until);
@@ -183,7 +191,7 @@ impl<O: Operator> Pass<'_, O> {
         let times = scene.batch.get(TIME).map_or(&[][..], Column::times);
         let (entries, clerk, has_estimates) = (&mut *self.entries, &mut self.clerk, !self.estimates.is_empty());
         for (row, &slot) in rows.clone().zip(&slots[rows.clone()]) {
-            self.row = row;
+            clerk.cx.row = row;
             if let Some(later) = slots.get(row + LOOK_AHEAD).and_then(|&slot| entries.get(slot as usize)) {
                 prefetch(later);
             }
@@ -194,13 +202,18 @@ impl<O: Operator> Pass<'_, O> {
             let (operator, spec) = if IS_PLAIN { first } else { &variants[clerk.notes.variant(slot as usize)] };
             let numbers = &readings[row * width..][..width];
             let is_partial = !IS_PLAIN && numbers.iter().any(|number| number.is_nan());
-            if is_partial && !clerk.takes_partial(row, numbers, self.inputs, &spec.declared) {
+            if !IS_PLAIN && !clerk.takes_texts(row)
+                || is_partial && !clerk.takes_partial(row, numbers, self.inputs, &spec.declared)
+            {
                 continue;
             }
             let time = times.get(row).map_or(Time::NONE, |&nanos| Time(nanos));
             (clerk.cx.time, clerk.cx.previous) = (time, entry.last);
             if time < entry.last && !clerk.takes_late(row, entry.count, entry.last) {
                 continue;
+            }
+            if !IS_PLAIN {
+                clerk.cx.part = 0;
             }
             let Some(reading) = O::Reading::of(numbers) else { continue };
             let score = match operator.update(&mut entry.state, reading, &mut clerk.cx) {
@@ -215,9 +228,10 @@ impl<O: Operator> Pass<'_, O> {
                 entry.last = time;
             }
             if !IS_PLAIN && has_estimates {
+                let estimate = writer_of((operator, spec), &entry.state, Some(&score));
                 for (writer, &(index, _)) in self.estimates.iter_mut().zip(&scene.plan.estimates) {
                     writer.pad(row);
-                    write_estimate((operator, spec), index, &entry.state, Some(&score), writer);
+                    estimate(index, clerk.cx.part, writer);
                 }
             }
             let has_acted = !clerk.cx.decisions.is_empty() || clerk.cx.wake.is_some();
@@ -231,7 +245,8 @@ impl<O: Operator> Pass<'_, O> {
     /// After a panic, rejects the row being read and resets its key. Gives the next row.
     #[cold]
     fn recover(&mut self) -> usize {
-        let (row, slot) = (self.row, self.scene.slots[self.row] as usize);
+        let row = self.clerk.cx.row;
+        let slot = self.scene.slots[row] as usize;
         self.clerk.reject(row, "the operator panicked on this record, so its key's state was reset".into());
         let place = (self.scene.step_of(row), Cause::Row(self.scene.rows[row]));
         self.reset(slot, place, self.clerk.cx.time, "its state was reset");
@@ -240,24 +255,27 @@ impl<O: Operator> Pass<'_, O> {
 
     fn fire_timers(&mut self, step: u32, now: Time) {
         while let Some((due, slot)) = self.clerk.notes.timers.take_due(now) {
-            let place = (step, Cause::Timer(due, self.scene.keys.first_seen()[slot]));
-            if catch_unwind(AssertUnwindSafe(|| self.wake(slot, place, due))).is_err() {
-                self.clerk.mishap(step, slot, "the operator panicked on a timer");
-                self.reset(slot, place, due, "its state was reset");
-            }
+            self.call(O::wake, slot, (step, Cause::Timer(due, self.scene.keys.first_seen()[slot])), due);
         }
     }
 
-    fn wake(&mut self, slot: usize, place: (u32, Cause), due: Time) {
+    /// Calls one of the operator's methods that take no reading.
+    fn call(&mut self, method: fn(&O, &mut O::State, &mut Cx), slot: usize, place: (u32, Cause), time: Time) {
         let clerk = &mut self.clerk;
         let ((operator, spec), entry) = (&self.variants[clerk.notes.variant(slot)], &mut self.entries[slot]);
-        (clerk.cx.time, clerk.cx.previous) = (due, entry.last);
-        operator.wake(&mut entry.state, &mut clerk.cx);
-        let estimate = |index, writer: &mut Writer| write_estimate((operator, spec), index, &entry.state, None, writer);
-        let held = clerk.notes.held.remove(&slot).unwrap_or_default();
-        clerk.record_decisions(place, slot, entry.count, &held, &estimate);
-        if let Some(next) = clerk.cx.wake.take().filter(|next| *next > due) {
-            clerk.notes.set_timer(slot, next, held);
+        clerk.begin_timer(place, slot);
+        (clerk.cx.time, clerk.cx.previous) = (time, entry.last);
+        let call = || {
+            method(operator, &mut entry.state, &mut clerk.cx);
+            let held = clerk.notes.held.remove(&slot).unwrap_or_default();
+            clerk.record_decisions(place, slot, entry.count, &held, &writer_of((operator, spec), &entry.state, None));
+            if let Some(next) = clerk.cx.wake.take().filter(|next| *next > time || *next == Time::NONE) {
+                clerk.notes.set_timer(slot, next, held);
+            }
+        };
+        if catch_unwind(AssertUnwindSafe(call)).is_err() {
+            self.clerk.mishap(place.0, slot, "the operator panicked on a timer");
+            self.reset(slot, place, time, "its state was reset");
         }
     }
 
@@ -265,9 +283,7 @@ impl<O: Operator> Pass<'_, O> {
     fn reset(&mut self, slot: usize, place: (u32, Cause), time: Time, why: &str) {
         let (operator, spec) = &self.variants[self.clerk.notes.variant(slot)];
         let count = std::mem::replace(&mut self.entries[slot], Entry::new(operator.start())).count;
-        let estimate = |index, writer: &mut Writer| {
-            write_estimate((operator, spec), index, &self.entries[slot].state, None, writer)
-        };
+        let estimate = writer_of((operator, spec), &self.entries[slot].state, None);
         self.clerk.close_key(place, slot, (time, count), why, &estimate);
     }
 
@@ -285,9 +301,10 @@ impl<O: Operator> Pass<'_, O> {
             let ((operator, spec), entry) = (&self.variants[self.clerk.notes.variant(slot)], &self.entries[slot]);
             let cause = Cause::Timer(time, keys.first_seen()[slot]);
             let record = Record { step, cause, time, key: keys.key(slot), count: entry.count, decision: None };
-            let estimate =
-                |index, writer: &mut Writer| write_estimate((operator, spec), index, &entry.state, None, writer);
-            self.summary.push(&plan.summary, &record, estimate);
+            let estimate = writer_of((operator, spec), &entry.state, None);
+            for part in 0..operator.parts(&entry.state) {
+                self.summary.push(&plan.summary, &record, |index, writer| estimate(index, part, writer));
+            }
         }
     }
 }
@@ -301,20 +318,19 @@ fn follow_reading<O: Operator>(
     entry: &Entry<O::State>,
     score: O::Score,
 ) -> bool {
-    let estimate = move |index, writer: &mut Writer| write_estimate(variant, index, &entry.state, Some(&score), writer);
-    clerk.follow_reading(row, entry.count, &estimate)
+    clerk.follow_reading(row, entry.count, &writer_of(variant, &entry.state, Some(&score)))
 }
 
-#[inline]
-fn write_estimate<O: Operator>(
-    (operator, spec): (&O, &Spec<O>),
-    index: usize,
-    state: &O::State,
-    score: Option<&O::Score>,
-    writer: &mut Writer,
-) {
-    match writer {
-        Writer::Numbers(numbers) => numbers.push(spec.getters[index].number(operator, state, score)),
-        Writer::Texts(texts) => texts.append_option(spec.getters[index].text(operator, state)),
+/// Writes the estimate of the first index, for the part of the second.
+#[inline(always)]
+fn writer_of<'a, O: Operator>(
+    (operator, spec): (&'a O, &'a Spec<O>),
+    state: &'a O::State,
+    score: Option<&'a O::Score>,
+) -> impl Fn(usize, usize, &mut Writer) + 'a {
+    move |index, part, writer| match writer {
+        Writer::Numbers(numbers) => numbers.push(spec.getters[index].number(operator, state, part, score)),
+        Writer::Texts(texts) => texts.append_option(spec.getters[index].text(operator, state, part)),
+        Writer::Times(times) => times.push(spec.getters[index].time(operator, state, part).unwrap_or(Time::NONE).0),
     }
 }

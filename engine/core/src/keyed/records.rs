@@ -20,6 +20,8 @@ pub(crate) enum RecordField {
     Estimate(usize),
     Label(usize),
     Attachment(usize),
+    /// A field of an emitted event, by its index among the texts or among the others.
+    Emitted(Kind, usize),
 }
 
 /// A piece of a label.
@@ -46,12 +48,14 @@ pub(super) enum Cause {
     Ended(Time, Position),
     /// A row of the operator's input.
     Row(u32),
+    /// What follows the rows of its step, as a timer would be placed.
+    Last(Time, Position),
 }
 
 /// The records of one shard.
 pub(super) struct Records {
-    order: Vec<(u32, Cause)>,
-    batch: Batch,
+    pub order: Vec<(u32, Cause)>,
+    pub batch: Batch,
 }
 
 /// One decision or summary, but for its estimates.
@@ -97,12 +101,14 @@ impl Decided<'_> {
 pub(super) enum Writer {
     Numbers(Vec<f64>),
     Texts(Box<TextsBuilder>),
+    Times(Vec<i64>),
 }
 
 impl Writer {
     pub fn new(kind: Kind, rows: usize) -> Self {
         match kind {
             Kind::Text | Kind::Json => Self::Texts(Box::new(TextsBuilder::with_capacity(rows, rows * 16))),
+            Kind::Time => Self::Times(Vec::with_capacity(rows)),
             _ => Self::Numbers(Vec::with_capacity(rows)),
         }
     }
@@ -113,6 +119,7 @@ impl Writer {
         match self {
             Self::Numbers(numbers) if numbers.len() < rows => numbers.resize(rows, f64::NAN),
             Self::Texts(texts) if texts.len() < rows => texts.append_nulls(rows - texts.len()),
+            Self::Times(times) if times.len() < rows => times.resize(rows, Time::NONE.0),
             _ => {}
         }
     }
@@ -123,11 +130,12 @@ impl Writer {
         }
     }
 
-    pub fn finish(mut self, rows: usize) -> Column {
+    pub fn finish(mut self, rows: usize, form: TimeForm) -> Column {
         self.pad(rows);
         match self {
             Self::Numbers(numbers) => numbers.into(),
             Self::Texts(mut texts) => texts.finish().into(),
+            Self::Times(times) => Column::of_times(times, form),
         }
     }
 }
@@ -160,7 +168,7 @@ impl RecordsWriter {
                 (RecordField::Message, column) => column.text(decided.map(|decided| &decided.decision.message)),
                 (RecordField::Label(index), column) => column.text(decided.and_then(|decided| decided.label(index))),
                 (RecordField::Attachment(index), column) => column.text(decided.and_then(|it| it.attachment(index))),
-                (RecordField::Count, Writer::Texts(_)) => {}
+                (RecordField::Count | RecordField::Emitted(..), _) => {}
             }
         }
     }
@@ -172,7 +180,7 @@ impl RecordsWriter {
             self.columns
                 .into_iter()
                 .zip(&plan.columns)
-                .for_each(|(column, (id, ..))| batch.set(*id, column.finish(rows)));
+                .for_each(|(column, (id, ..))| batch.set(*id, column.finish(rows, form)));
             batch.set(TIME, Column::of_times(self.times, form));
             Records { order: self.order, batch }
         })
@@ -181,7 +189,9 @@ impl RecordsWriter {
 
 impl RecordsPlan {
     /// Fills this port's table with the records of all shards, in order.
-    pub(super) fn gather(&self, frame: &mut Frame, parts: &[Records]) {
+    ///
+    /// A record that a row of the table `input` caused is said to come from where that row did.
+    pub(super) fn gather(&self, frame: &mut Frame, parts: &[Records], input: Option<usize>) {
         let rows_of = |(records, part): (&Records, u32)| (0..records.order.len() as u32).map(move |row| (part, row));
         let mut picks: Vec<(u32, u32)> = parts.iter().zip(0..).flat_map(rows_of).collect();
         let place = |&(part, row): &(u32, u32)| parts[part as usize].order[row as usize];
@@ -198,7 +208,12 @@ impl RecordsPlan {
                 batch
             }
         };
-        batch.set(ORIGIN, Values::Origins(Origins::unknown(picks.len())).into());
+        let unknown = |rows| Column::from(Values::Origins(Origins::unknown(rows)));
+        let origins = input.and_then(|table| frame.tables[table].batch.get(ORIGIN)).map(|origins| {
+            let origin = |pick| if let (_, Cause::Row(row)) = place(pick) { (0, row) } else { (1, 0) };
+            Column::interleave(&[origins, &unknown(1)], &picks.iter().map(origin).collect::<Vec<_>>())
+        });
+        batch.set(ORIGIN, origins.unwrap_or_else(|| unknown(picks.len())));
         // Each closing summary is a step of its own, so where the pages were cut cannot show.
         let is_page = matches!(frame.moment.cue, Cue::Summarise(..)) && parts[0].order[0].0 == PAGE_STEP;
         let steps = if is_page { Steps::OneEach } else { picks.iter().map(|pick| place(pick).0).collect() };

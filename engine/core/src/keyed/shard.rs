@@ -88,7 +88,7 @@ impl Shard {
 
     /// Saves each key that this frame could change.
     fn save_before(&mut self, probes: &Probes, moment: &Moment) {
-        if matches!(moment.cue, Cue::Reset(..)) {
+        if matches!(moment.cue, Cue::Reset(..) | Cue::Flush(_)) {
             return self.save_slots(0..self.keys.len());
         }
         let now = moment.clock.last().copied().unwrap_or(moment.clock_before);
@@ -126,19 +126,28 @@ impl Shard {
             .find(|(driver, plan)| plan.node == node && driver.has(slot))?;
         let fields = self.stage.key.iter().zip(fields_of(self.keys.key(slot)));
         let key: Map<String, Value> = fields.map(|((name, _), text)| (name.clone(), text.into())).collect();
-        let (count, is_firing, estimates) = driver.inspect(slot);
+        let (count, is_firing, mut parts) = driver.inspect(slot);
         let head = [("operator", plan.name.clone().into()), ("key", key.into()), ("count", count.into())];
         let mut record: Map<String, Value> = head.into_iter().map(|(name, value)| (name.into(), value)).collect();
         record.extend(is_firing.then(|| ("status".into(), "firing".into())));
-        for (name, value) in estimates {
-            let nest = |table: Option<_>, parent: &str| {
-                Map::entry(table?, parent).or_insert_with(|| Map::new().into()).as_object_mut()
-            };
-            let (parents, last) = name.rsplit_once('.').map_or((None, &*name), |(parents, last)| (Some(parents), last));
-            if let Some(table) = parents.into_iter().flat_map(|it| it.split('.')).fold(Some(&mut record), nest) {
-                table.insert(last.into(), value);
-            }
+        if parts.len() == 1 {
+            return Some(nested(record, parts.remove(0)));
         }
+        record.insert("rows".into(), parts.into_iter().map(|estimates| nested(Map::new(), estimates)).collect());
         Some(record.into())
     }
+}
+
+/// `record` with each of `estimates` in the place that its dotted name gives.
+fn nested(mut record: Map<String, Value>, estimates: Vec<(String, Value)>) -> Value {
+    for (name, value) in estimates {
+        let nest = |table: Option<_>, parent: &str| {
+            Map::entry(table?, parent).or_insert_with(|| Map::new().into()).as_object_mut()
+        };
+        let (parents, last) = name.rsplit_once('.').map_or((None, &*name), |(parents, last)| (Some(parents), last));
+        if let Some(table) = parents.into_iter().flat_map(|it| it.split('.')).fold(Some(&mut record), nest) {
+            table.insert(last.into(), value);
+        }
+    }
+    record.into()
 }

@@ -11,6 +11,7 @@ use crate::config::Settings;
 use crate::expr::Expr;
 use crate::frame::{Cue, Frame, Rejection};
 use crate::limits::KEY_BYTES;
+use crate::operator::Port;
 use crate::time::Duration;
 
 /// Operators that share a table, a key, a `where` and the lives of their keys.
@@ -44,8 +45,11 @@ pub(crate) struct OperatorPlan {
     pub variants: Arc<dyn Built>,
     pub matcher: Arc<Matcher>,
     pub inputs: Vec<Expr>,
+    pub texts: Vec<Expr>,
     /// Each estimate that something reads from its events, and the column for it.
     pub estimates: Vec<(usize, ColumnId)>,
+    /// The events that it emits, if any.
+    pub events: RecordsPlan,
     pub decisions: RecordsPlan,
     pub summary: RecordsPlan,
     /// The texts that decisions take from the deciding event.
@@ -55,6 +59,7 @@ pub(crate) struct OperatorPlan {
     pub labels: Vec<Vec<Option<Vec<LabelPart>>>>,
     pub summary_every: Option<Duration>,
     pub uses_timers: bool,
+    pub finishes: bool,
     /// For each variant, the settings that its stored state belongs to.
     pub models: Vec<Settings>,
     pub state_version: u32,
@@ -66,7 +71,20 @@ impl OperatorPlan {
     }
 
     pub fn reads(&self) -> impl Iterator<Item = ColumnId> {
-        self.inputs.iter().chain(&self.attachments).flat_map(Expr::reads).copied()
+        self.values().flat_map(Expr::reads).copied()
+    }
+
+    /// All that it evaluates.
+    pub fn values(&self) -> impl Iterator<Item = &Expr> {
+        self.inputs.iter().chain(&self.texts).chain(&self.attachments)
+    }
+
+    pub fn records(&mut self, port: Port) -> &mut RecordsPlan {
+        match port {
+            Port::Events => &mut self.events,
+            Port::Decisions => &mut self.decisions,
+            Port::Summary => &mut self.summary,
+        }
     }
 }
 
@@ -160,7 +178,7 @@ impl Stage {
     pub fn gather(&self, frame: &mut Frame, mut outputs: Vec<ShardOutput>) {
         self.export(frame, &outputs);
         for (index, operator) in self.operators.iter().enumerate() {
-            let (mut decisions, mut summary) = (Vec::new(), Vec::new());
+            let (mut events, mut decisions, mut summary) = (Vec::new(), Vec::new(), Vec::new());
             for output in &mut outputs {
                 let result = std::mem::take(&mut output.results[index]);
                 for (row, reason) in &result.rejected {
@@ -171,11 +189,13 @@ impl Stage {
                 };
                 frame.rejections.extend(result.mishaps.iter().map(mishap));
                 frame.tallies.push((operator.node, result.tally));
+                events.extend(result.events);
                 decisions.extend(result.decisions);
                 summary.extend(result.summary);
             }
-            operator.decisions.gather(frame, &decisions);
-            operator.summary.gather(frame, &summary);
+            operator.events.gather(frame, &events, Some(self.table));
+            operator.decisions.gather(frame, &decisions, None);
+            operator.summary.gather(frame, &summary, None);
         }
     }
 

@@ -1,5 +1,7 @@
 //! What passes between the engine and an operator during one update.
 
+use super::{Declared, Emitted};
+use crate::batch::{Column, Kind};
 use crate::time::{Duration, Time};
 
 /// Why an operator could not use a reading, as a clause: "2 is not 0 or 1".
@@ -38,9 +40,11 @@ pub struct Decision {
     pub status: Status,
     /// The same in one sentence.
     pub message: String,
+    /// The [part](super::Operator::parts) of the key that it concerns.
+    pub part: usize,
 }
 
-/// Tells an operator the time, and takes its decisions and timers.
+/// Tells an operator the time and a reading's texts, and takes its decisions, events and timers.
 #[derive(Debug)]
 pub struct Cx {
     pub(crate) time: Time,
@@ -48,11 +52,63 @@ pub struct Cx {
     pub(crate) decisions: Vec<Decision>,
     /// The key's new timer, if the operator changed it; `Time::NONE` cancels.
     pub(crate) wake: Option<Time>,
+    /// The row being read. Timers are numbered on from the last row.
+    pub(crate) row: usize,
+    pub(crate) texts: Vec<Column>,
+    pub(crate) emitted: Emitted,
+    /// The part whose estimates go with the event being read.
+    pub(crate) part: usize,
 }
 
 impl Cx {
-    pub(crate) fn new() -> Self {
-        Self { time: Time::NONE, previous: Time::NONE, decisions: Vec::new(), wake: None }
+    pub(crate) fn new(declared: &Declared, texts: Vec<Column>) -> Self {
+        let emitted_texts = declared.emitted.iter().filter(|field| field.kind == Kind::Text).count();
+        let emitted = Emitted::new(declared.emitted.len() - emitted_texts, emitted_texts);
+        Self {
+            time: Time::NONE,
+            previous: Time::NONE,
+            decisions: Vec::new(),
+            wake: None,
+            row: 0,
+            texts,
+            emitted,
+            part: 0,
+        }
+    }
+
+    /// Makes ready for an [`Estimator`](super::Estimator)'s next call.
+    #[inline]
+    pub(crate) fn forget(&mut self) {
+        if !self.decisions.is_empty() || !self.emitted.causes.is_empty() {
+            self.withdraw();
+        }
+    }
+
+    /// Takes back all that the present update or timer has done.
+    #[cold]
+    pub(crate) fn withdraw(&mut self) {
+        (self.decisions, self.wake) = (Vec::new(), None);
+        self.emitted.withdraw(self.row);
+    }
+
+    /// The reading's text for the [`Spec::text_input`](super::Spec::text_input) at `index`, unless it is
+    /// null or empty.
+    #[inline]
+    pub fn text(&self, index: usize) -> Option<&str> {
+        self.texts.get(index).filter(|texts| self.row < texts.len())?.text(self.row).filter(|text| !text.is_empty())
+    }
+
+    /// Emits an event with the numbers and the texts that were declared, each in their order. NaN, an empty
+    /// text and whatever is left out are missing.
+    #[inline]
+    pub fn emit(&mut self, time: Option<Time>, numbers: &[f64], texts: &[&str]) {
+        self.emitted.push(self.row, time.unwrap_or(Time::NONE), numbers, texts);
+    }
+
+    /// Says which [part](super::Operator::parts)'s estimates go with this event; by default, the first's.
+    #[inline]
+    pub fn concerns(&mut self, part: usize) {
+        self.part = part;
     }
 
     /// The time of the reading or the timer, if events have one.
@@ -73,7 +129,13 @@ impl Cx {
     /// Emits a decision. It carries the estimates as they stand when the update returns.
     #[cold]
     pub fn decide(&mut self, name: &str, status: Status, message: String) {
-        self.decisions.push(Decision { name: name.into(), status, message });
+        self.decide_on(0, name, status, message);
+    }
+
+    /// As [`Cx::decide`], with the estimates of one [part](super::Operator::parts).
+    #[cold]
+    pub fn decide_on(&mut self, part: usize, name: &str, status: Status, message: String) {
+        self.decisions.push(Decision { name: name.into(), status, message, part });
     }
 
     /// Sets the key's one timer. Needs [`Spec::uses_timers`](super::Spec::uses_timers).

@@ -3,8 +3,9 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use super::spec::Getter;
-use super::{Cx, Decision, Operator, Reading, Reject, Spec};
+use super::getter::Getter;
+use super::{Cx, Decision, Event, Operator, Reading, Reject, Served, Spec};
+use crate::batch::Texts;
 use crate::config;
 use crate::problem::Problems;
 use crate::time::Time;
@@ -39,11 +40,12 @@ impl<O: Operator> Estimator<O> {
         };
         let (schema, mut problems) = (schemars::schema_for!(O::Config), Problems::default());
         config::refuse_unknown(&settings, &[&schema], &mut problems);
-        let (operator, spec) = super::registered::build::<O>(&settings, &schema, has_time, &mut problems);
+        let spec = Spec::new(has_time, Served::alone(&settings));
+        let (operator, spec) = super::registered::build::<O>(&settings, &schema, spec, &mut problems);
         match operator {
             Some(operator) if problems.list().is_empty() => {
-                let state = operator.start();
-                Ok(Self { operator, spec, state, score: None, cx: Cx::new(), last: Time::NONE, timer: Time::NONE })
+                let (state, cx) = (operator.start(), Cx::new(&spec.declared, Vec::new()));
+                Ok(Self { operator, spec, state, score: None, cx, last: Time::NONE, timer: Time::NONE })
             }
             _ => Err(problems),
         }
@@ -68,11 +70,12 @@ impl<O: Operator> Estimator<O> {
         if declared.in_time_order && (time < self.last || time == Time::NONE) {
             return Err(Reject("the reading needs a time no earlier than the last".into()));
         }
-        self.cx.decisions.clear();
+        self.cx.forget();
         self.score = None;
-        if declared.sees_missing || !reading.iter().all(|number| number.is_nan()) {
+        if declared.takes(reading) {
             (self.cx.time, self.cx.previous, self.cx.wake) = (time, self.last, None);
-            self.score = Some(self.operator.update(&mut self.state, shaped, &mut self.cx)?);
+            self.score =
+                Some(self.operator.update(&mut self.state, shaped, &mut self.cx).inspect_err(|_| self.cx.withdraw())?);
             self.timer = self.cx.wake.unwrap_or(self.timer);
             if declared.in_time_order {
                 self.last = time;
@@ -81,9 +84,32 @@ impl<O: Operator> Estimator<O> {
         Ok(&self.cx.decisions)
     }
 
+    /// As [`Estimator::update_at`], with a text for each text input.
+    pub fn update_with(&mut self, time: Time, reading: &[f64], texts: &[&str]) -> Result<&[Decision], Reject> {
+        let columns = &mut self.cx.texts;
+        columns.resize_with(texts.len(), || Texts::new_null(1).into());
+        for (column, text) in columns.iter_mut().zip(texts).filter(|(column, text)| column.text(0) != Some(**text)) {
+            *column = Texts::new_repeated(text, 1).into();
+        }
+        self.update_at(time, reading)
+    }
+
+    /// Ends the input, and gives the decisions that follow.
+    pub fn finish(&mut self) -> &[Decision] {
+        self.cx.forget();
+        (self.cx.time, self.cx.previous) = (self.last, self.last);
+        self.operator.finish(&mut self.state, &mut self.cx);
+        &self.cx.decisions
+    }
+
+    /// The events that the last update, advance or finish emitted.
+    pub fn events(&self) -> impl Iterator<Item = Event<'_>> {
+        self.cx.emitted.events()
+    }
+
     /// Lets time pass until `now` without a reading, and gives the decisions of the timers due by then.
     pub fn advance(&mut self, now: Time) -> &[Decision] {
-        self.cx.decisions.clear();
+        self.cx.forget();
         while let Some(due) = self.timer.known().filter(|due| *due <= now) {
             (self.cx.time, self.cx.previous, self.cx.wake) = (due, self.last, None);
             self.operator.wake(&mut self.state, &mut self.cx);
@@ -94,12 +120,32 @@ impl<O: Operator> Estimator<O> {
 
     /// The numeric estimate `name`; `None` while it is undefined, or if there is none so called.
     pub fn estimate(&self, name: &str) -> Option<f64> {
-        Some(self.getter(name)?.number(&self.operator, &self.state, self.score.as_ref())).filter(|x| !x.is_nan())
+        self.part_estimate(name, 0)
+    }
+
+    /// Likewise, for one of the key's [parts](Operator::parts).
+    pub fn part_estimate(&self, name: &str, part: usize) -> Option<f64> {
+        Some(self.getter(name)?.number(&self.operator, &self.state, part, self.score.as_ref())).filter(|x| !x.is_nan())
+    }
+
+    /// The estimate `name` that is a time.
+    pub fn time_estimate(&self, name: &str) -> Option<Time> {
+        self.getter(name)?.time(&self.operator, &self.state, 0)
     }
 
     /// The textual estimate `name`, such as a test's `decision`.
     pub fn label(&self, name: &str) -> Option<&str> {
-        self.getter(name)?.text(&self.operator, &self.state)
+        self.part_label(name, 0)
+    }
+
+    /// Likewise, for one of the key's parts.
+    pub fn part_label(&self, name: &str, part: usize) -> Option<&str> {
+        self.getter(name)?.text(&self.operator, &self.state, part)
+    }
+
+    /// How many parts the key has.
+    pub fn parts(&self) -> usize {
+        self.operator.parts(&self.state)
     }
 
     /// The state, which can be serialised.

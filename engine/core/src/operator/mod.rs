@@ -1,12 +1,17 @@
 //! What an operator is, and all that it needs to know of the engine.
 
 mod context;
+mod emitted;
 mod estimator;
+mod getter;
 mod registered;
 mod spec;
+mod stages;
 mod transform;
 
 pub use context::{Cx, Decision, Reject, Status};
+pub use emitted::Event;
+pub(crate) use emitted::{Emitted, TextColumn};
 pub use estimator::Estimator;
 pub(crate) use registered::Builder;
 pub use registered::{Implementation, OperatorType};
@@ -14,6 +19,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 pub use spec::{Declared, Estimate, Input, Spec};
+pub use stages::{Served, Stage};
 pub use transform::{Transform, TransformSpec};
 
 use crate::config::About;
@@ -66,6 +72,20 @@ pub trait Operator: Sized + Send + Sync + 'static {
 
     /// Called when the clock has passed the time given to [`Cx::wake_at`].
     fn wake(&self, _state: &mut Self::State, _cx: &mut Cx) {}
+
+    /// Called at the final end of the input, and before a key expires. Needs [`Spec::finishes`].
+    /// Readings may yet follow, in a later run.
+    fn finish(&self, _state: &mut Self::State, _cx: &mut Cx) {}
+
+    /// How many rows a key has in a summary, such as one an arm. See [`Spec::part_estimate`].
+    fn parts(&self, _state: &Self::State) -> usize {
+        1
+    }
+
+    /// The chain that runs in place of this operator, for a config that spans keys.
+    fn stages(_config: &Self::Config) -> Vec<Stage> {
+        Vec::new()
+    }
 
     /// An operator with the same results and a smaller or faster state, for a config that allows one.
     ///

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use schemars::Schema;
 
-use super::{Declared, Operator, Port, Reading, Spec, Transform, TransformSpec};
+use super::{Declared, Operator, Port, Reading, Served, Spec, Stage, Transform, TransformSpec};
 use crate::config::{self, About, Settings};
 use crate::keyed::{Built, Variants};
 use crate::problem::Problems;
@@ -30,7 +30,11 @@ pub struct OperatorType {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Builder {
-    Keyed { general: Implementation, specialise: fn(&Settings, &Schema) -> Option<Implementation> },
+    Keyed {
+        general: Implementation,
+        specialise: fn(&Settings, &Schema) -> Option<Implementation>,
+        stages: fn(&Settings, &Schema) -> Vec<Stage>,
+    },
     Stateless(fn(&Settings, &Schema) -> Result<TransformSpec, Problems>),
 }
 
@@ -38,7 +42,10 @@ impl OperatorType {
     /// The keyed operator `O`.
     pub fn of<O: Operator>() -> Self {
         let specialise = |settings: &Settings, schema: &Schema| O::specialise(&config::read(settings, schema).ok()?);
-        let builder = Builder::Keyed { general: Implementation::of::<O>(), specialise };
+        let stages = |settings: &Settings, schema: &Schema| {
+            config::read(settings, schema).map_or_else(|_| Vec::new(), |config| O::stages(&config))
+        };
+        let builder = Builder::Keyed { general: Implementation::of::<O>(), specialise, stages };
         Self {
             about: O::ABOUT,
             main_port: O::MAIN_PORT,
@@ -65,9 +72,15 @@ impl OperatorType {
     /// What it declares under `settings`, for events that have a time. A stateless one declares nothing.
     pub fn declared(&self, settings: &Settings) -> Result<Declared, Problems> {
         let Builder::Keyed { general, .. } = self.builder else { return Ok(Declared::default()) };
-        let mut attempt = (general.build)(std::slice::from_ref(settings), &(self.schema)(), true);
+        let last = self.stages(settings).pop().map_or(general, |stage| stage.implementation);
+        let mut attempt =
+            (last.build)(std::slice::from_ref(settings), &(self.schema)(), true, &Served::alone(settings));
         let (declared, mut problems) = attempt.variants.remove(0);
         problems.check().map(|()| declared)
+    }
+
+    pub(crate) fn stages(&self, settings: &Settings) -> Vec<Stage> {
+        if let Builder::Keyed { stages, .. } = self.builder { stages(settings, &(self.schema)()) } else { Vec::new() }
     }
 }
 
@@ -77,7 +90,7 @@ pub struct Implementation {
     pub(crate) id: TypeId,
     pub(crate) decision_settings: &'static [&'static str],
     pub(crate) state_version: u32,
-    pub(crate) build: fn(&[Settings], &Schema, bool) -> Attempt,
+    pub(crate) build: fn(&[Settings], &Schema, bool, &Arc<Served>) -> Attempt,
 }
 
 /// The result of building an operator under several sets of settings.
@@ -99,11 +112,11 @@ impl Implementation {
     }
 }
 
-fn build_all<O: Operator>(all: &[Settings], schema: &Schema, has_time: bool) -> Attempt {
+fn build_all<O: Operator>(all: &[Settings], schema: &Schema, has_time: bool, served: &Arc<Served>) -> Attempt {
     let (mut variants, mut built) = (Vec::new(), Vec::new());
     for settings in all {
         let mut problems = Problems::default();
-        let (operator, spec) = build::<O>(settings, schema, has_time, &mut problems);
+        let (operator, spec) = build::<O>(settings, schema, Spec::new(has_time, served.clone()), &mut problems);
         let is_sound = problems.list().is_empty();
         variants.push((spec.declared.clone(), problems));
         built.extend(operator.filter(|_| is_sound).map(|operator| (operator, spec)));
@@ -115,14 +128,13 @@ fn build_all<O: Operator>(all: &[Settings], schema: &Schema, has_time: bool) -> 
 pub(super) fn build<O: Operator>(
     settings: &Settings,
     schema: &Schema,
-    has_time: bool,
+    mut spec: Spec<O>,
     problems: &mut Problems,
 ) -> (Option<O>, Spec<O>) {
-    let mut spec = Spec::new(has_time);
     let operator = problems.note(&[], config::read(settings, schema).and_then(|config| O::build(config, &mut spec)));
     problems.note(&[], spec.problems.check());
     for setting in &spec.declared.durations {
-        problems.require(has_time, setting, NEEDS_TIME);
+        problems.require(spec.has_time(), setting, NEEDS_TIME);
     }
     let inputs = spec.declared.inputs.len();
     let fits = operator.is_none() || O::Reading::WIDTH.is_none_or(|width| width == inputs);

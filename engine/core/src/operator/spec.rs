@@ -1,8 +1,12 @@
 //! What an operator declares while it is built.
 
-use super::Operator;
+use std::sync::Arc;
+
+use super::getter::Getter;
+use super::{Operator, Served};
 use crate::batch::Kind;
 use crate::problem::Problems;
+use crate::time::Time;
 
 /// Where one number of a reading comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -24,7 +28,7 @@ pub struct Estimate {
     pub name: String,
     /// What it means, in a sentence.
     pub meaning: &'static str,
-    /// `Number`, `Flag` or `Text`.
+    /// `Number`, `Flag`, `Text` or `Time`.
     pub kind: Kind,
     /// Whether it describes one reading, and so is absent from summaries.
     pub is_score: bool,
@@ -35,6 +39,10 @@ pub struct Estimate {
 pub struct Declared {
     /// Each input, after the setting that names it.
     pub inputs: Vec<(String, Input)>,
+    /// The field of each text input, after the setting that names it.
+    pub texts: Vec<(String, String)>,
+    /// The fields of the events that it emits. With none, it passes its input on.
+    pub emitted: Vec<Estimate>,
     /// The estimates, in the order written.
     pub estimates: Vec<Estimate>,
     /// Each decision's name and meaning.
@@ -42,35 +50,17 @@ pub struct Declared {
     pub(crate) in_time_order: bool,
     pub(crate) uses_timers: bool,
     pub(crate) sees_missing: bool,
+    pub(crate) finishes: bool,
+    pub(crate) has_own_names: bool,
     /// The settings that are durations.
     pub(crate) durations: Vec<String>,
 }
 
-type OfState<O> = dyn Fn(&O, &<O as Operator>::State) -> f64 + Send + Sync;
-type OfScore<O> = dyn Fn(&O, &<O as Operator>::Score) -> f64 + Send + Sync;
-type TextOfState<O> = dyn for<'a> Fn(&'a O, &'a <O as Operator>::State) -> Option<&'a str> + Send + Sync;
-
-/// Computes one estimate, when something reads it.
-pub(crate) enum Getter<O: Operator> {
-    State(Box<OfState<O>>),
-    Score(Box<OfScore<O>>),
-    Text(Box<TextOfState<O>>),
-}
-
-impl<O: Operator> Getter<O> {
-    /// The estimate; NaN where it is undefined, and for a text.
+impl Declared {
+    /// Whether an operator takes a reading with these numbers.
     #[inline]
-    pub fn number(&self, operator: &O, state: &O::State, score: Option<&O::Score>) -> f64 {
-        let number = match self {
-            Self::State(get) => get(operator, state),
-            Self::Score(get) => score.map_or(f64::NAN, |score| get(operator, score)),
-            Self::Text(_) => f64::NAN,
-        };
-        if number.is_finite() { number } else { f64::NAN }
-    }
-
-    pub fn text<'a>(&self, operator: &'a O, state: &'a O::State) -> Option<&'a str> {
-        if let Self::Text(get) = self { get(operator, state) } else { None }
+    pub(crate) fn takes(&self, numbers: &[f64]) -> bool {
+        self.sees_missing || numbers.is_empty() || !numbers.iter().all(|number| number.is_nan())
     }
 }
 
@@ -84,11 +74,12 @@ pub struct Spec<O: Operator> {
     pub(crate) declared: Declared,
     pub(crate) getters: Vec<Getter<O>>,
     has_time: bool,
+    served: Arc<Served>,
 }
 
 impl<O: Operator> Spec<O> {
-    pub(crate) fn new(has_time: bool) -> Self {
-        Self { problems: Problems::default(), declared: Declared::default(), getters: Vec::new(), has_time }
+    pub(crate) fn new(has_time: bool, served: Arc<Served>) -> Self {
+        Self { problems: Problems::default(), declared: Declared::default(), getters: Vec::new(), has_time, served }
     }
 
     /// Whether events have a time.
@@ -96,12 +87,52 @@ impl<O: Operator> Spec<O> {
         self.has_time
     }
 
+    /// The user's key and overrides.
+    pub fn served(&self) -> Arc<Served> {
+        self.served.clone()
+    }
+
+    /// Adds a field that is read as text, and gives its index for [`Cx::text`](super::Cx::text).
+    pub fn text_input(&mut self, setting: &str, field: &str) -> usize {
+        self.declared.texts.push((setting.into(), field.into()));
+        self.declared.texts.len() - 1
+    }
+
+    /// Adds the next number of the events that it [emits](super::Cx::emit) in place of its input.
+    pub fn event_number(&mut self, name: &str, meaning: &'static str) {
+        self.event_field(name, meaning, Kind::Number);
+    }
+
+    /// Likewise, for a number that is written as a time: the nanoseconds by which that precedes the event.
+    pub fn event_earlier_time(&mut self, name: &str, meaning: &'static str) {
+        self.event_field(name, meaning, Kind::Time);
+    }
+
+    /// Adds the next text of the events that it emits.
+    pub fn event_text(&mut self, name: &str, meaning: &'static str) {
+        self.event_field(name, meaning, Kind::Text);
+    }
+
+    fn event_field(&mut self, name: &str, meaning: &'static str, kind: Kind) {
+        self.declared.emitted.push(Estimate { name: name.into(), meaning, kind, is_score: true });
+    }
+
+    /// Writes the fields of emitted events under their own names, not below the operator's.
+    pub fn own_names(&mut self) {
+        self.declared.has_own_names = true;
+    }
+
+    /// Asks for [`Operator::finish`].
+    pub fn finishes(&mut self) {
+        self.declared.finishes = true;
+    }
+
     /// Adds the next number of each reading. `setting` is blamed if it cannot be had.
     pub fn input(&mut self, setting: &str, input: Input) {
         self.declared.inputs.push((setting.into(), input));
     }
 
-    /// Asks for readings with every input missing too. They are otherwise skipped.
+    /// Asks for readings with every input missing too. They are otherwise skipped, unless it reads only texts.
     pub fn sees_missing(&mut self) {
         self.declared.sees_missing = true;
     }
@@ -135,7 +166,27 @@ impl<O: Operator> Spec<O> {
         meaning: &'static str,
         get: impl Fn(&O, &O::State) -> f64 + Send + Sync + 'static,
     ) {
+        self.part_estimate(name, meaning, move |operator, state, _| get(operator, state));
+    }
+
+    /// Declares a number computed from one of a key's [parts](Operator::parts), which may not exist.
+    pub fn part_estimate(
+        &mut self,
+        name: &str,
+        meaning: &'static str,
+        get: impl Fn(&O, &O::State, usize) -> f64 + Send + Sync + 'static,
+    ) {
         self.declare(name, meaning, Kind::Number, Getter::State(Box::new(get)));
+    }
+
+    /// Declares a time computed from a key's state.
+    pub fn time_estimate(
+        &mut self,
+        name: &str,
+        meaning: &'static str,
+        get: impl Fn(&O, &O::State) -> Option<Time> + Send + Sync + 'static,
+    ) {
+        self.declare(name, meaning, Kind::Time, Getter::Time(Box::new(move |operator, state, _| get(operator, state))));
     }
 
     /// Declares a condition computed from a key's state.
@@ -145,7 +196,7 @@ impl<O: Operator> Spec<O> {
         meaning: &'static str,
         get: impl Fn(&O, &O::State) -> bool + Send + Sync + 'static,
     ) {
-        let number = move |operator: &O, state: &O::State| f64::from(get(operator, state));
+        let number = move |operator: &O, state: &O::State, _| f64::from(get(operator, state));
         self.declare(name, meaning, Kind::Flag, Getter::State(Box::new(number)));
     }
 
@@ -155,6 +206,16 @@ impl<O: Operator> Spec<O> {
         name: &str,
         meaning: &'static str,
         get: impl for<'a> Fn(&'a O, &'a O::State) -> Option<&'a str> + Send + Sync + 'static,
+    ) {
+        self.part_label(name, meaning, move |operator, state, _| get(operator, state));
+    }
+
+    /// Declares a text computed from one of a key's parts. One named `key.FIELD` joins the key's fields.
+    pub fn part_label(
+        &mut self,
+        name: &str,
+        meaning: &'static str,
+        get: impl for<'a> Fn(&'a O, &'a O::State, usize) -> Option<&'a str> + Send + Sync + 'static,
     ) {
         self.declare(name, meaning, Kind::Text, Getter::Text(Box::new(get)));
     }
