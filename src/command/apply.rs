@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
-use deciban::{Error, Fault, OperatorType, Pipeline, Problem, Problems, Registry, Role, Value, json};
+use deciban::{Error, Fault, OperatorType, Pipeline, Port, Problem, Problems, Registry, Role, Value, json};
 use deciban_core::problem::suggest;
 
 use super::execute::RunOptions;
@@ -87,7 +87,8 @@ impl Common {
         };
         let mut operator = json!({ "type": kind.about.name, "input": source_name });
         let mut ports: Vec<&str> = self.emit.iter().map(String::as_str).collect();
-        ports.extend(ports.is_empty().then_some(kind.main_port.name()));
+        let main_port = if self.options.awaits_decision() { Port::Decisions } else { kind.main_port };
+        ports.extend(ports.is_empty().then_some(main_port.name()));
         let inputs = ports.iter().map(|&port| if port == "rejected" { port.into() } else { format!("{name}.{port}") });
         let mut sink = json!({ "type": "stdout", "input": one_or_list(inputs.collect()) });
 

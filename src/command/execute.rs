@@ -5,15 +5,21 @@ use std::process::ExitCode;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use deciban::{Checked, Control, Error, Problems};
+use deciban::{Checked, Control, Error, Fault, Problem, Problems, Ruling, Verdict};
 use deciban_core::problem::suggest;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
 use signal_hook::flag;
 
-use super::console::Console;
+use super::console::{Console, counted, printable};
 use super::flags::Spelling;
 use super::log::{self, Level};
 use super::{INTERRUPTED, SOME_REJECTED};
+
+/// The statuses of a run that stops at a decision.
+const GATE_FAILED: u8 = 10;
+const INCONCLUSIVE: u8 = 11;
+const UNDECIDED: u8 = 12;
+const NEUTRAL: u8 = 13;
 
 const MOST_THREADS: i64 = 1024;
 const OPEN_FILES: u64 = 1 << 20;
@@ -39,6 +45,11 @@ pub struct RunOptions {
     /// Let this operator's state be set aside where an edit has changed its model or key
     #[arg(long, value_name = "NAME")]
     reset: Vec<String>,
+    /// Stop at the first decision, or at the first of these operators, and keep no state. The exit status is 0 if it
+    /// passes, 10 if it fails, 11 if it is inconclusive, 12 if there was none, and 13 if it is none of those
+    #[arg(long, value_name = "OPERATORS", num_args = 0.., require_equals = true, value_delimiter = ',')]
+    #[arg(conflicts_with_all = ["state", "is_final", "reset"])]
+    until_decision: Option<Vec<String>>,
 }
 
 impl RunOptions {
@@ -47,9 +58,14 @@ impl RunOptions {
         self.log_format.choose();
     }
 
-    /// Whether a state folder was named.
-    pub fn names_state(&self) -> bool {
-        self.state.is_some()
+    /// Whether they say where state is kept, or that none is.
+    pub fn settle_state(&self) -> bool {
+        self.state.is_some() || self.awaits_decision()
+    }
+
+    /// Whether the run is to stop at a decision.
+    pub fn awaits_decision(&self) -> bool {
+        self.until_decision.is_some()
     }
 
     /// Passes on the options that concern state, unless they make no sense for `checked`.
@@ -70,10 +86,18 @@ impl RunOptions {
 
     /// Runs `checked` to its end.
     pub fn execute(&self, mut checked: Checked, spelling: Spelling) -> Result<ExitCode, Error> {
+        if let Some(operators) = &self.until_decision {
+            let fault = |problem: &Problem| Fault {
+                problem: Problem { path: vec!["--until-decision".into()], ..problem.clone() },
+                place: None,
+            };
+            let refuse = |problems: Problems| Error::Pipeline(problems.list().iter().map(fault).collect());
+            checked = checked.until_decision(operators).map_err(refuse)?;
+        }
         // Each client takes a descriptor. If the limit stays low, the listener says so when it is reached.
         let _ = rlimit::increase_nofile_limit(OPEN_FILES);
         let (control, is_live, keeps_state) = (checked.control(), checked.is_live(), checked.options.state.is_some());
-        handle_signals(&control, is_live)?;
+        handle_signals(&control, is_live && !self.awaits_decision())?;
         if let Some(threads) = self.threads {
             checked = checked.threads(threads.into());
         }
@@ -81,8 +105,11 @@ impl RunOptions {
         let report = checked.run();
         console.hide_progress();
         let report = report?;
+        if let Some(ruling) = report.ruling.as_ref().filter(|_| !report.was_interrupted) {
+            return Ok(self.announce(ruling, report.total.rejected).into());
+        }
         if report.was_unread {
-            return Ok(ExitCode::SUCCESS);
+            return Ok(if self.awaits_decision() { UNDECIDED.into() } else { ExitCode::SUCCESS });
         }
         console.close(&report);
         if report.was_interrupted {
@@ -93,9 +120,32 @@ impl RunOptions {
             log::line(Level::Info, &format!("interrupted before the end of the input: {outcome}"));
             return Ok(INTERRUPTED.into());
         }
+        if self.awaits_decision() {
+            log::line(Level::Warning, "the run ended before any decision");
+            return Ok(UNDECIDED.into());
+        }
         // A service manager would take any other status for a failure.
         let was_stopped = is_live && control.is_stopping();
         Ok(if report.total.rejected > 0 && !was_stopped { SOME_REJECTED.into() } else { ExitCode::SUCCESS })
+    }
+
+    /// Tells of the decision that ended the run, and gives the exit status.
+    fn announce(&self, ruling: &Ruling, rejected: u64) -> u8 {
+        let Ruling { operator, key, decision, .. } = ruling;
+        let key = if key.is_empty() { String::new() } else { format!(" for {}", key.join(", ")) };
+        if !self.quiet {
+            log::line(Level::Info, &printable(&format!("{operator}: {}{key}. {}", decision.name, decision.message)));
+        }
+        if rejected > 0 {
+            log::line(Level::Warning, &format!("the decision leaves out {}", counted(rejected, "rejected record")));
+        }
+        match ruling.verdict() {
+            Verdict::Pass if rejected > 0 => SOME_REJECTED,
+            Verdict::Pass => 0,
+            Verdict::Fail => GATE_FAILED,
+            Verdict::Inconclusive => INCONCLUSIVE,
+            Verdict::Neutral => NEUTRAL,
+        }
     }
 }
 

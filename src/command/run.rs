@@ -27,7 +27,7 @@ pub struct Args {
 pub fn main(Args { file, options, no_state, admin }: Args) -> Outcome {
     options.start_log();
     let mut checked = file.load()?.check()?.reload_from(move || file.load());
-    if checked.is_live() && !no_state && !options.names_state() {
+    if checked.is_live() && !no_state && !options.settle_state() {
         checked = checked.default_state();
     }
     options.configure(&mut checked)?;

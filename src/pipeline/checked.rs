@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use deciban_core::config::Settings;
 use deciban_core::plan::Node;
-use deciban_core::problem::{Problem, Problems};
+use deciban_core::problem::{Problem, Problems, suggest};
 use deciban_runtime::{Assembly, Control, Observer, Options, Report};
 
 use super::overrides::OverridesFile;
@@ -56,6 +56,20 @@ impl Checked {
         self.options.state = self.pipelines.current.default_state();
         self.pipelines.refuses_strangers = self.options.state != self.pipelines.current.state_beside_file();
         self
+    }
+
+    /// Ends the run at the first decision of one of `operators`, or of any if there are none. Nothing that
+    /// later input causes is written, and [`Report::ruling`] holds the decision. Such a run can keep no state.
+    pub fn until_decision(mut self, operators: &[String]) -> Result<Self, Problems> {
+        let deciders = self.assembly.plan.deciders();
+        let mut problems = Problems::default();
+        problems.require(!deciders.is_empty(), "", "no operator here makes decisions");
+        for name in operators.iter().filter(|name| !deciders.is_empty() && !deciders.contains(&name.as_str())) {
+            problems
+                .add("", format!("no operator that decides is called `{name}`; {}", suggest(name, deciders.clone())));
+        }
+        self.options.until_decision = Some(operators.into());
+        problems.check().map(|()| self)
     }
 
     /// Sets where [`Control::reload`] gets the pipeline. Default: this one, with its overrides files read again.

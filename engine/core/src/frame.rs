@@ -12,6 +12,7 @@ use arrow_buffer::ScalarBuffer;
 use crate::batch::{Batch, ColumnId, Origin};
 use crate::keyed::Keys;
 use crate::time::{Time, TimeForm};
+use crate::verdict::Ruling;
 
 /// In every table, where each row came from.
 pub(crate) const ORIGIN: ColumnId = 0;
@@ -26,6 +27,10 @@ pub struct Frame {
     pub(crate) rejections: Vec<Rejection>,
     /// What each node has done in this frame; nodes that did nothing are left out.
     pub(crate) tallies: Vec<(usize, Tally)>,
+    /// The first decision of each operator in each shard.
+    pub(crate) rulings: Vec<Ruling>,
+    /// The last step that sinks may see, if the run ends within this frame.
+    pub(crate) last_step: Option<u32>,
     pub(crate) next_task: usize,
 }
 
@@ -36,6 +41,8 @@ impl Frame {
             moment,
             rejections: Vec::new(),
             tallies: Vec::new(),
+            rulings: Vec::new(),
+            last_step: None,
             next_task: 0,
         }
     }

@@ -24,3 +24,4 @@ pub mod stored;
 pub mod study;
 pub mod time;
 pub mod value;
+pub mod verdict;

@@ -9,6 +9,7 @@ use std::time::Duration;
 use deciban_core::frame::{Rejection, Tally};
 use deciban_core::plan::{Node, Plan, Role};
 use deciban_core::problem::Problems;
+use deciban_core::verdict::Ruling;
 
 use crate::input::CHUNK_BYTES;
 use crate::{Control, InputFormat, OutputFormat, Phase, Sink, Source};
@@ -69,6 +70,9 @@ pub struct Options {
     pub is_final: bool,
     /// The operators whose state may be reset where an edit has changed their model.
     pub reset: Vec<String>,
+    /// Ends the run at the first decision of one of these operators, or of any if the list is empty.
+    /// Such a run can keep no state, and does not reload.
+    pub until_decision: Option<Vec<String>>,
     /// Hears of the run as it goes.
     pub observer: Arc<dyn Observer>,
     /// Stops, reloads and watches the run from outside.
@@ -79,8 +83,17 @@ impl Default for Options {
     /// A worker for each core, no state, and nobody told.
     fn default() -> Self {
         let threads = std::thread::available_parallelism().map_or(1, usize::from);
-        let (state, is_final, reset, control) = Default::default();
-        Self { threads, chunk_bytes: CHUNK_BYTES, state, is_final, reset, observer: Arc::new(()), control }
+        let (state, is_final, reset, until_decision, control) = Default::default();
+        Self {
+            threads,
+            chunk_bytes: CHUNK_BYTES,
+            state,
+            is_final,
+            reset,
+            until_decision,
+            observer: Arc::new(()),
+            control,
+        }
     }
 }
 
@@ -125,6 +138,9 @@ pub struct Report {
     pub was_interrupted: bool,
     /// Whether it ended because nobody was reading its output any more.
     pub was_unread: bool,
+    /// The decision that ended it, under [`Options::until_decision`]. Operators may have read further, so
+    /// only the counts of records written and rejected are then exact.
+    pub ruling: Option<Ruling>,
 }
 
 /// Why a run did not succeed.

@@ -6,6 +6,7 @@
 use deciban_core::config::About;
 use deciban_core::operator::{Cx, Operator, Reject, Spec};
 use deciban_core::problem::Problems;
+use deciban_core::verdict::Verdict;
 use libm::log;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -106,8 +107,11 @@ impl Operator for Sprt {
         let decibans = "The evidence for `h1` against `h0`; ±10,000 once a reading has ruled one out.";
         spec.estimate("decibans", decibans, |_, state| state.nats * DECIBANS_PER_NAT);
         Progress::declare(spec, |state| &state.progress, |_, index| Some(DECISIONS.get(index)?.0));
-        for (name, meaning) in DECISIONS {
+        for ((name, meaning), verdict) in
+            DECISIONS.into_iter().zip([Verdict::Fail, Verdict::Pass, Verdict::Inconclusive])
+        {
             spec.decision(name, meaning);
+            spec.verdict(name, verdict);
         }
         Ok(test)
     }

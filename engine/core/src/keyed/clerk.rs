@@ -9,6 +9,7 @@ use crate::batch::Column;
 use crate::operator::{Cx, Declared, Status};
 use crate::problem::quote;
 use crate::time::Time;
+use crate::verdict::{Rank, Ruling};
 
 /// Writes the estimate of the first index, for the part of the second.
 type Estimates<'a> = &'a dyn Fn(usize, usize, &mut Writer);
@@ -145,6 +146,16 @@ impl<'a> Clerk<'a> {
                 Status::Firing => drop(self.notes.alerts.insert(slot, attachments.clone())),
                 Status::Resolved => drop(self.notes.alerts.remove(&slot)),
                 Status::Final => {}
+            }
+            let first = self.outcome.ruling.as_ref().map(|ruling| ruling.rank);
+            if first.is_none_or(|first| step <= first.step)
+                && let Some(verdict) = plan.variants.declared(self.notes.variant(slot)).verdict(&decision)
+                && let rank = (Rank { step, verdict, node: plan.node, cause })
+                && first.is_none_or(|first| rank < first)
+            {
+                let key = fields_of(keys.key(slot)).take(self.scene.stage.key.len()).map(String::from).collect();
+                self.outcome.ruling =
+                    Some(Ruling { operator: plan.name.clone(), key, decision: decision.clone(), rank });
             }
             let number = self.notes.decisions(slot);
             let decided = Decided { decision: &decision, operator: &plan.name, number: *number, labels, attachments };

@@ -92,6 +92,7 @@ pub(super) struct Outcome {
     pub rejected: Vec<(usize, String)>,
     /// What went wrong at these steps with no record to blame.
     pub mishaps: Vec<(u32, usize, String)>,
+    pub ruling: Option<crate::verdict::Ruling>,
     pub tally: Tally,
 }
 

@@ -17,7 +17,7 @@ mod timers;
 pub(crate) use driver::{Built, Variants};
 pub(crate) use keys::SEPARATOR;
 pub(crate) use matcher::Matcher;
-pub(crate) use records::{LabelPart, RecordField, RecordsPlan};
+pub(crate) use records::{Cause, LabelPart, RecordField, RecordsPlan};
 pub(crate) use saved::restore;
 pub use saved::{Keys, SavedBlocks, SavedKey};
 pub use shard::{Shard, ShardInput, ShardOutput};

@@ -41,7 +41,7 @@ pub(crate) struct RecordsPlan {
 
 /// A record's place among those of all shards.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Cause {
+pub(crate) enum Cause {
     /// A timer, by its due time and where its key was first seen. Timers come before their step's rows.
     Timer(Time, Position),
     /// The end of a key's life, likewise.

@@ -189,6 +189,7 @@ impl Stage {
                 };
                 frame.rejections.extend(result.mishaps.iter().map(mishap));
                 frame.tallies.push((operator.node, result.tally));
+                frame.rulings.extend(result.ruling);
                 events.extend(result.events);
                 decisions.extend(result.decisions);
                 summary.extend(result.summary);

@@ -7,6 +7,7 @@ use super::{Operator, Served};
 use crate::batch::Kind;
 use crate::problem::Problems;
 use crate::time::Time;
+use crate::verdict::Verdict;
 
 /// Where one number of a reading comes from.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -47,6 +48,7 @@ pub struct Declared {
     pub estimates: Vec<Estimate>,
     /// Each decision's name and meaning.
     pub decisions: Vec<(String, &'static str)>,
+    pub(crate) verdicts: Vec<(String, Verdict)>,
     pub(crate) in_time_order: bool,
     pub(crate) uses_timers: bool,
     pub(crate) sees_missing: bool,
@@ -157,6 +159,12 @@ impl<O: Operator> Spec<O> {
     /// Declares a decision that the operator can make.
     pub fn decision(&mut self, name: &str, meaning: &'static str) {
         self.declared.decisions.push((name.into(), meaning));
+    }
+
+    /// Says what a decision means to a run that stops at one. By default a firing decision fails, a
+    /// final one is neutral, and a resolved one does not stop it.
+    pub fn verdict(&mut self, decision: &str, verdict: Verdict) {
+        self.declared.verdicts.push((decision.into(), verdict));
     }
 
     /// Declares a number computed from a key's state.

@@ -61,7 +61,13 @@ impl Plan {
         if let Some(table) = sink.rejected {
             self.list_rejected(frame, table);
         }
-        let order = in_step_order(sink.inputs.iter().map(|input| &frame.tables[input.table]));
+        let mut order = in_step_order(sink.inputs.iter().map(|input| &frame.tables[input.table]));
+        // What a sink refuses has no step, and `rejected` has been cut already.
+        if let Some(last) = frame.last_step {
+            let table = |part: u32| sink.inputs[part as usize].table;
+            let step = |part: u32, row: u32| frame.tables[table(part)].steps.of(row as usize);
+            order.retain(|&(part, row)| step(part, row) <= last || sink.rejected == Some(table(part)));
+        }
         if order.is_empty() {
             return Rows::default();
         }

@@ -53,6 +53,12 @@ impl Plan {
         all
     }
 
+    /// The names of the operators that can make decisions.
+    pub fn deciders(&self) -> Vec<&str> {
+        let decides = |operator: &&OperatorPlan| !operator.variants.declared(0).decisions.is_empty();
+        self.operators().map(|(.., operator)| operator).filter(decides).map(|operator| &*operator.name).collect()
+    }
+
     /// What of this plan's stored state `edited` cannot keep, in the order of the nodes.
     ///
     /// A key keeps its state while the settings that make up its model, after overrides, are the same.

@@ -9,6 +9,7 @@ use std::time::Instant;
 use deciban_core::frame::{Frame, Tally};
 use deciban_core::keyed::{Shard, ShardInput, ShardOutput};
 use deciban_core::time::Time;
+use deciban_core::verdict::Ruling;
 
 use super::inbox::Inbox;
 use super::{Gate, Volume};
@@ -57,11 +58,13 @@ pub(super) struct Parcel {
     pub is_repeat: bool,
     /// The checkpoint whose place it marks.
     pub save: Option<SaveSender>,
+    /// The decision in it at which the run ends.
+    pub ruling: Option<Ruling>,
 }
 
 impl From<Frame> for Parcel {
     fn from(frame: Frame) -> Self {
-        Self { frame, arrival: Time::NONE, is_repeat: false, save: None }
+        Self { frame, arrival: Time::NONE, is_repeat: false, save: None, ruling: None }
     }
 }
 
@@ -133,6 +136,8 @@ pub(crate) struct Board {
     pub is_winding_up: bool,
     pub is_over: bool,
     pub failure: Option<Error>,
+    /// The decision that has been written last, and has ended the run.
+    pub ruling: Option<Ruling>,
     pub(super) gate: Option<Box<Gate>>,
     pub(super) undecoded: VecDeque<(u64, Raw)>,
     pub(super) last_admitted: Instant,
@@ -174,6 +179,7 @@ impl Board {
             is_winding_up: false,
             is_over: false,
             failure: None,
+            ruling: None,
             gate: Some(Box::new(gate)),
             undecoded: VecDeque::new(),
             last_admitted: Instant::now(),
@@ -365,8 +371,9 @@ impl Board {
     }
 
     /// Takes back the sinks, which have written the oldest frame.
-    pub(super) fn written(&mut self, outlets: Box<Outlets>) {
-        self.is_over |= outlets.are_closed();
+    pub(super) fn written(&mut self, outlets: Box<Outlets>, ruling: Option<Ruling>) {
+        self.is_over |= outlets.are_closed() || ruling.is_some();
+        self.ruling = ruling;
         self.outlets = Some(outlets);
         self.flights.pop_front();
         self.oldest += 1;

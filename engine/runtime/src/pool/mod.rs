@@ -21,7 +21,7 @@ pub(crate) use ledger::{Ledger, Volume};
 use crate::input::{Delivery, Raw};
 use crate::job::about;
 use crate::output::Encoders;
-use crate::{Error, Observer, locked};
+use crate::{Error, Observer, Options, locked};
 
 /// A live chunk up to this size is less work than waking a worker for it would be delay.
 const INLINE_BYTES: usize = 8 << 10;
@@ -38,6 +38,7 @@ pub(crate) struct Pool {
     threads: usize,
     /// Whether the end of a source is final, or a pause until the next run.
     is_final: bool,
+    until_decision: Option<Vec<String>>,
     board: Mutex<Board>,
     work_came: Condvar,
     room_came: Condvar,
@@ -46,20 +47,24 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
-    pub fn start(
-        plan: Arc<Plan>,
-        encoders: Encoders,
-        board: Board,
-        threads: usize,
-        is_final: bool,
-        observer: Arc<dyn Observer>,
-    ) -> Arc<Self> {
+    pub fn start(plan: Arc<Plan>, encoders: Encoders, board: Board, options: &Options) -> Arc<Self> {
+        let Options { threads, is_final, until_decision, observer, .. } = options.clone();
         // Freeing one large block teaches glibc to keep that much, where it would otherwise hand each
         // batch's columns back to the system and fault them in again.
         drop(std::hint::black_box(Vec::<u8>::with_capacity(4 << 20)));
         let ((work_came, room_came, news_came), board) = (Default::default(), Mutex::new(board));
-        let pool =
-            Arc::new(Self { plan, encoders, observer, threads, is_final, board, work_came, room_came, news_came });
+        let pool = Arc::new(Self {
+            plan,
+            encoders,
+            observer,
+            threads,
+            is_final,
+            until_decision,
+            board,
+            work_came,
+            room_came,
+            news_came,
+        });
         (0..threads).for_each(|worker| pool.hire(worker));
         pool
     }
@@ -112,7 +117,12 @@ impl Pool {
     }
 
     pub fn fail(&self, error: Error) {
-        self.lock().failure.get_or_insert(error);
+        let mut board = self.lock();
+        // What goes wrong with the input after the last decision is of no concern.
+        if board.ruling.is_none() {
+            board.failure.get_or_insert(error);
+        }
+        drop(board);
         self.dismiss();
     }
 

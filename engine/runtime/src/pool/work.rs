@@ -99,6 +99,7 @@ impl Pool {
                 board
             }
             Next::Sinks => {
+                parcel.ruling = self.until_decision.as_ref().and_then(|names| parcel.frame.end_at_ruling(names));
                 let mut encoded = Encoded::new();
                 self.encoders.encode(&mut parcel.frame, &mut encoded, false);
                 let mut board = self.lock();
@@ -109,7 +110,7 @@ impl Pool {
     }
 
     fn write(&self, mut outlets: Box<Outlets>, parcel: Parcel, encoded: Encoded) -> Result<Locked<'_>, Error> {
-        let Parcel { mut frame, arrival, is_repeat, save } = parcel;
+        let Parcel { mut frame, arrival, is_repeat, save, ruling } = parcel;
         outlets.write(&self.encoders, &mut frame, encoded, is_repeat)?;
         for rejection in frame.rejections() {
             self.observer.rejected(&self.plan.nodes()[rejection.node], rejection);
@@ -123,7 +124,7 @@ impl Pool {
         let mut board = self.lock();
         tallies.into_iter().for_each(|(node, tally)| board.tallies[node] += tally);
         latency.into_iter().for_each(|latency| board.latencies.record(latency));
-        board.written(outlets);
+        board.written(outlets, ruling);
         Ok(board)
     }
 }

@@ -151,14 +151,13 @@ impl Life {
             checkpoint.map(|it| it.bookmarks_of(&node.name).to_vec()).unwrap_or_default()
         };
         let ledger = Ledger::new(journal, segment, plan.nodes()[..formats.len()].iter().map(bookmarks).collect());
-        let (observer, is_final) = (service.options.observer.clone(), service.options.is_final);
         let board = Board::new(
-            Gate::new(plan.clone(), engine.intake, ledger, observer.clone()),
+            Gate::new(plan.clone(), engine.intake, ledger, service.options.observer.clone()),
             engine.shards,
             outlets,
             threads,
         );
-        let pool = Pool::start(plan, encoders, board, threads, is_final, observer);
+        let pool = Pool::start(plan, encoders, board, &service.options);
         syncing.map(|sync| pool.spawn("journal", move |_| Ok(sync()?)));
 
         let life = Self { pool, pipeline: text, unopened, outboxes, saving: None, watch, is_ending, purpose, sink_ids };
@@ -260,6 +259,7 @@ impl Life {
         self.pool.dismiss();
         let mut board = self.pool.lock();
         let (outlets, tallies, is_wound_up) = (board.outlets.take(), board.tallies.clone(), board.is_wound_up());
+        service.ruling = board.ruling.clone();
         board.clear();
         drop(board);
         // A checkpoint whose pool has stopped short never gets all of its parts.

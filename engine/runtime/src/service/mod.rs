@@ -16,6 +16,8 @@ use std::time::Instant;
 
 use crew::Crew;
 use deciban_core::plan::Plan;
+use deciban_core::problem::Problems;
+use deciban_core::verdict::Ruling;
 use life::{Life, Purpose};
 pub(crate) use saver::{Part, SaveSender};
 pub use stored::{StoredState, reset};
@@ -41,7 +43,7 @@ pub fn run(assembly: Assembly, loader: &dyn Loader, options: Options) -> Result<
     let (was_interrupted, was_unread) = outcome?;
     let nodes = locked(&service.options.control.0.state).earlier.clone();
     let total = total(nodes.iter().map(|(node, tally)| (node, tally)));
-    Ok(Report { total, nodes, elapsed: started.elapsed(), was_interrupted, was_unread })
+    Ok(Report { total, nodes, elapsed: started.elapsed(), was_interrupted, was_unread, ruling: service.ruling.take() })
 }
 
 struct Service<'a> {
@@ -49,6 +51,7 @@ struct Service<'a> {
     options: Options,
     /// The plan of the last life, which the open sinks belong to.
     last_plan: Option<Arc<Plan>>,
+    ruling: Option<Ruling>,
     /// Dropped before the store, so that nothing writes to a folder that is no longer held.
     crew: Crew,
     store: Option<Arc<Store>>,
@@ -56,10 +59,14 @@ struct Service<'a> {
 
 impl<'a> Service<'a> {
     fn open(loader: &'a dyn Loader, mut options: Options) -> Result<Self, Error> {
+        if options.until_decision.is_some() && options.state.is_some() {
+            // Shards run ahead of the sinks, so their state would hold decisions that were never written.
+            return Err(Problems::of("", "a run that stops at a decision cannot keep state").into());
+        }
         options.threads = options.threads.max(1);
         options.is_final |= options.state.is_none();
         let store = options.state.as_deref().map(Store::open).transpose()?.map(Arc::new);
-        Ok(Self { loader, options, last_plan: None, crew: Crew::default(), store })
+        Ok(Self { loader, options, last_plan: None, ruling: None, crew: Crew::default(), store })
     }
 
     fn enter(&self, phase: Phase) {

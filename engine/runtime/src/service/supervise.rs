@@ -70,7 +70,8 @@ impl Life {
                 .iter()
                 .zip(pool.plan.sources())
                 .any(|(it, plan)| !plan.is_live && (!it.has_ended || it.inbox.len() > 0));
-            if !is_reading && !control.is_stopping() && control.take_reload() {
+            let may_reload = !is_reading && service.options.until_decision.is_none();
+            if may_reload && !control.is_stopping() && control.take_reload() {
                 return Ok(Event::Reload);
             }
             let stuck = if control.is_stopping() { self.halt(&mut board, service) } else { 0 };
