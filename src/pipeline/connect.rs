@@ -215,10 +215,15 @@ fn implied_format<F: ?Sized>(
     fallback: Option<&'static str>,
     formats: &[ComponentType<F>],
 ) -> Result<&'static str, Problems> {
-    let mut implied = files.iter().filter_map(|file| match extension(file).as_str() {
-        "tsv" => Some("csv"),
-        "json" | "ndjson" => Some("jsonl"),
-        other => named(formats, other).map(|format| format.about.name),
+    let mut implied = files.iter().map(|file| extension(file)).filter_map(|extension| {
+        let name = match extension.as_str() {
+            "tsv" => "csv",
+            "json" | "ndjson" => "jsonl",
+            "lp" => "influx",
+            "prom" => "prometheus",
+            other => other,
+        };
+        named(formats, name).map(|format| format.about.name)
     });
     let first = implied.next().or(fallback).unwrap_or(DEFAULT_FORMAT);
     match implied.find(|other| *other != first) {

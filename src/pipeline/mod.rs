@@ -3,6 +3,7 @@
 mod check;
 mod checked;
 mod connect;
+mod defaults;
 mod document;
 mod memory;
 mod overrides;

@@ -19,7 +19,7 @@ const FIRST_READ_BYTES: usize = 16 << 10;
 
 impl Pipeline {
     /// The streams of a source, if reading them takes nothing from the run.
-    fn stored_inputs(&self, source: &SourceEnd) -> impl Iterator<Item = Input> + use<> {
+    pub(super) fn stored_inputs(&self, source: &SourceEnd) -> impl Iterator<Item = Input> + use<> {
         let run = Run::default();
         let twin = || self.source_end((source.name, source.settings), &mut Problems::default()).transport;
         let supply = (source.arrival() == Arrival::Stored).then(twin).flatten().map(|twin| twin.open(&run));

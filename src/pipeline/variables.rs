@@ -26,6 +26,7 @@ impl Pipeline {
                 })
             });
         }
+        self.add_format_defaults(&mut settings);
         settings
     }
 }

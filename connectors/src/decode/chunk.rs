@@ -3,9 +3,13 @@
 use std::borrow::Cow;
 use std::iter::repeat_n;
 use std::ops::Range;
+use std::sync::Arc;
 
 use deciban_core::batch::Span;
 use deciban_core::limits::RECORD_BYTES;
+use deciban_runtime::{Cut, Decoder, Ending};
+
+use super::scan::Positions;
 
 /// The byte order mark, in UTF-8.
 pub const BOM: &str = "\u{feff}";
@@ -42,6 +46,26 @@ pub fn check(record: &[u8]) -> Result<(), String> {
 /// The length of the lines in `bytes` that have their line end.
 pub fn whole_lines(bytes: &[u8]) -> usize {
     memchr::memrchr(b'\n', bytes).map_or(0, |at| at + 1)
+}
+
+/// The lines of `bytes` that are not empty.
+#[inline(never)]
+pub fn filled_lines(bytes: &[u8], line_ends: &mut Positions) -> Vec<Span> {
+    let (ends, mut start) = (line_ends.find::<1>(bytes, b'\n'), 0);
+    let mut spans: Vec<Span> =
+        ends.iter().map(|&end| line(bytes, std::mem::replace(&mut start, end + 1), end)).collect();
+    spans.retain(|span| span.start < span.end);
+    spans
+}
+
+/// Cuts a stream with one record on each line. `is_whole` judges a last one that may have been cut short.
+pub fn cut_lines(bytes: &[u8], ending: Ending, is_whole: impl FnOnce() -> bool, decoder: Arc<dyn Decoder>) -> Cut {
+    match (whole_lines(bytes), ending) {
+        (0, Ending::Open | Ending::Paused) => Cut::Wait,
+        (0, Ending::Broken) if !is_whole() => Cut::Refuse(bytes.len(), CUT_SHORT.into()),
+        (0, _) | (_, Ending::Complete) => Cut::Records(bytes.len(), decoder),
+        (length, _) => Cut::Records(length, decoder),
+    }
 }
 
 /// The line that runs from `start` to the line feed at `end`, without a carriage return.

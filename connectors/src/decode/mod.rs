@@ -10,7 +10,10 @@ mod csv;
 mod json;
 mod number;
 mod pool;
+mod samples;
 mod scan;
 
 pub use csv::{Csv, CsvConfig, DecimalMark};
 pub use json::{JsonLines, JsonLinesConfig};
+pub use samples::{Graphite, GraphiteConfig, Influx, InfluxConfig, Prometheus, PrometheusConfig, labels_of};
+pub(crate) use samples::{Label, NAME_LABEL, dialect_of_unit, write_series};

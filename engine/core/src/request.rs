@@ -34,6 +34,9 @@ pub struct Decoded {
     pub whole: Option<Column>,
     /// For each wanted field, whether the header or any of these events has it, even as null.
     pub present: Vec<bool>,
+    /// Whether an event's time may be null because its protocol lets the sender leave it out. A live source
+    /// gives such an event the time of its arrival.
+    pub may_lack_time: bool,
     /// The records that gave no event, in order, each with its reason.
     pub refused: Vec<(Span, String)>,
 }

@@ -1,9 +1,11 @@
 //! How a live source hands over what arrives.
 
 use std::io::{self, Read};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use crate::{Bookmark, Ending, Resume};
+use deciban_core::intake::Piece;
+
+use crate::{Bookmark, Ending, Resume, locked};
 
 /// A live source's way into the engine. It outlasts a reload that leaves the source's settings alone.
 pub type Feed = Arc<dyn Inlet>;
@@ -29,6 +31,14 @@ pub trait Inlet: Send + Sync {
 
 /// One stream of bytes, with its own header and its own unfinished record.
 pub trait Stream: Send {
+    /// Before any bytes, tells the format what the sender has said of them, as a [`Framer::dialect`](crate::Framer::dialect).
+    fn set_dialect(&mut self, _dialect: &[u8]) {}
+
+    /// Starts to keep account of the records that give no event, for a sender that must be told.
+    fn losses(&mut self) -> Losses {
+        Losses::default()
+    }
+
     /// Reads once from `reader` and takes what came, cut anywhere; gives the number of bytes. It waits
     /// while the engine is full, and on an idle engine does the work on this thread.
     ///
@@ -50,4 +60,26 @@ pub trait Stream: Send {
     /// Ends the stream. With [`Ending::Paused`], an unfinished record is left for whoever resumes it.
     /// An error says why the rest could not be read; the user has been told.
     fn close(self: Box<Self>, ending: Ending) -> Result<Bookmark, String>;
+}
+
+/// The records of one stream that gave no event. It is complete once they are durable.
+#[derive(Clone, Default)]
+pub struct Losses(Arc<Mutex<Option<(usize, u64, String)>>>);
+
+impl Losses {
+    /// If there are any, their number, and the line and the reason of the first.
+    pub fn summary(&self) -> Option<(usize, u64, String)> {
+        locked(&self.0).clone()
+    }
+
+    /// Pieces are decoded in any order.
+    pub(crate) fn note(&self, piece: &Piece) {
+        let Some((line, reason)) = piece.refusals().next() else { return };
+        let mut summary = locked(&self.0);
+        let (count, first_line, first_reason) = summary.get_or_insert_with(|| (0, u64::MAX, String::new()));
+        *count += piece.refusals().len();
+        if line < *first_line {
+            (*first_line, *first_reason) = (line, reason.into());
+        }
+    }
 }

@@ -9,6 +9,20 @@ use deciban_core::request::{Decoded, Request};
 pub trait InputFormat: Send {
     /// A reader of what `request` asks for, shared by all streams of one source.
     fn reader(&self, request: Arc<Request>) -> Arc<dyn Reader>;
+
+    /// The settings of a source that the format's own fields settle.
+    fn defaults(&self) -> Defaults {
+        Defaults::default()
+    }
+}
+
+/// The fields that serve a source as its `key` and `time`, unless the pipeline names others.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Defaults {
+    /// What tells one series of events from another.
+    pub key: Option<&'static str>,
+    /// The time of an event.
+    pub time: Option<&'static str>,
 }
 
 /// Reads the streams of one source.

@@ -13,7 +13,7 @@ use super::records::{find_array, unpack};
 use super::tree::{Name, ROOT, Tree};
 use super::value::write_standard;
 use crate::decode::cell::{Cell, Form, Table};
-use crate::decode::chunk::{BOM, check, line, range, text_of};
+use crate::decode::chunk::{BOM, check, filled_lines, range, text_of};
 use crate::decode::columns::{Converter, TextColumn};
 use crate::decode::number::Notation;
 use crate::decode::pool::Pool;
@@ -151,16 +151,6 @@ impl Decoder for JsonDecoder {
         }
         paths
     }
-}
-
-/// The lines of `bytes` that are not empty.
-#[inline(never)]
-fn filled_lines(bytes: &[u8], line_ends: &mut Positions) -> Vec<Span> {
-    let (ends, mut start) = (line_ends.find::<1>(bytes, b'\n'), 0);
-    let mut spans: Vec<Span> =
-        ends.iter().map(|&end| line(bytes, std::mem::replace(&mut start, end + 1), end)).collect();
-    spans.retain(|span| span.start < span.end);
-    spans
 }
 
 /// Outlines the line at `span` in `tree`, and says whether it is more than blank.

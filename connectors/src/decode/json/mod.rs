@@ -23,7 +23,7 @@ use serde::Deserialize;
 
 use self::decoder::JsonDecoder;
 use self::tree::Tree;
-use super::chunk::{CUT_SHORT, text_of, whole_lines};
+use super::chunk::{cut_lines, text_of};
 
 /// JSON Lines: one JSON object on each line.
 ///
@@ -74,11 +74,6 @@ struct JsonFramer(Arc<JsonDecoder>);
 impl Framer for JsonFramer {
     fn cut(&mut self, bytes: &[u8], ending: Ending) -> Result<Cut, String> {
         let is_whole = || Tree::new(&text_of(bytes)).parse(0..bytes.len()).is_ok();
-        Ok(match (whole_lines(bytes), ending) {
-            (0, Ending::Open | Ending::Paused) => Cut::Wait,
-            (0, Ending::Broken) if !is_whole() => Cut::Refuse(bytes.len(), CUT_SHORT.into()),
-            (0, _) | (_, Ending::Complete) => Cut::Records(bytes.len(), self.0.clone()),
-            (length, _) => Cut::Records(length, self.0.clone()),
-        })
+        Ok(cut_lines(bytes, ending, is_whole, self.0.clone()))
     }
 }

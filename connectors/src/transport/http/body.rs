@@ -2,13 +2,19 @@
 
 use std::io::Read;
 
+use deciban_core::time::TimeUnit;
+use deciban_runtime::Component;
 use flate2::read::MultiGzDecoder;
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE};
-use hyper::{HeaderMap, StatusCode};
+use hyper::{HeaderMap, StatusCode, Uri};
 use jiter::{Jiter, JiterError};
 
-use super::media_type;
 use super::refusal::Refusal;
+use super::{influx, media_type, remote_write};
+use crate::decode::{Influx, Prometheus, dialect_of_unit};
+
+pub(super) const INFLUX: &str = Influx::ABOUT.name;
+pub(super) const PROMETHEUS: &str = Prometheus::ABOUT.name;
 
 /// The largest body, as sent and once decompressed.
 pub(super) const BODY_BYTES: usize = 16 << 20;
@@ -22,15 +28,26 @@ pub(super) fn too_large() -> Refusal {
 #[derive(Clone, Copy)]
 pub(super) struct Packing {
     is_gzip: bool,
-    is_json: bool,
+    content: Content,
+}
+
+#[derive(Clone, Copy)]
+enum Content {
+    Json,
+    RemoteWrite,
+    /// What the format reads as it is, with the dialect that the request declares.
+    Records(Option<[u8; 8]>),
 }
 
 impl Packing {
     /// Tools label a body by default as a form or as plain text, so only a label that contradicts `format` is refused.
-    pub fn of(headers: &HeaderMap, format: &str) -> Result<Self, Refusal> {
-        let [label, encoding] =
-            [CONTENT_TYPE, CONTENT_ENCODING].map(|name| headers.get(name).map(|it| media_type(it.as_bytes())));
-        let labelled = match label.as_deref().unwrap_or_default() {
+    pub fn of(uri: &Uri, headers: &HeaderMap, format: &str) -> Result<Self, Refusal> {
+        let [label, encoding] = [CONTENT_TYPE, CONTENT_ENCODING]
+            .map(|name| headers.get(name).map(|it| media_type(it.as_bytes())).unwrap_or_default());
+        let is_remote_write = label == "application/x-protobuf" || encoding == "snappy";
+        let sent = match label.as_str() {
+            _ if is_remote_write => PROMETHEUS,
+            _ if influx::is_write(uri) => INFLUX,
             "text/csv" | "text/tab-separated-values" => "csv",
             label if label.contains("json") => "jsonl",
             label if label.starts_with("multipart/") => {
@@ -38,23 +55,43 @@ impl Packing {
             }
             _ => format,
         };
-        if labelled != format {
-            let remedy = format!("send that, or set `format = \"{labelled}\"` on the source");
-            return Err(Refusal::unsupported(format!(
-                "this source reads {format}, unlike the `Content-Type`; {remedy}"
-            )));
+        if sent != format {
+            let remedy = format!("send that, or set `format = \"{sent}\"` on the source");
+            return Err(Refusal::unsupported(format!("this source reads {format}, unlike the request; {remedy}")));
         }
-        let is_gzip = match encoding.as_deref() {
-            None | Some("" | "identity") => false,
-            Some("gzip" | "x-gzip") => true,
-            Some(_) => return Err(Refusal::unsupported("the only `Content-Encoding` taken is gzip")),
+        if is_remote_write {
+            remote_write::check_version(headers, &encoding)?;
+            return Ok(Self { is_gzip: false, content: Content::RemoteWrite });
+        }
+        let is_gzip = match encoding.as_str() {
+            "" | "identity" => false,
+            "gzip" | "x-gzip" => true,
+            _ => return Err(Refusal::unsupported("the only `Content-Encoding` taken is gzip")),
         };
-        Ok(Self { is_gzip, is_json: format == "jsonl" })
+        let content = match format {
+            "jsonl" => Content::Json,
+            INFLUX => Content::Records(influx::dialect(uri)?),
+            _ => Content::Records(None),
+        };
+        Ok(Self { is_gzip, content })
+    }
+
+    /// What the request says of its records, whatever the source's settings do.
+    pub fn dialect(self) -> Option<[u8; 8]> {
+        match self.content {
+            Content::Json => None,
+            Content::RemoteWrite => Some(dialect_of_unit(TimeUnit::Milliseconds.nanos())),
+            Content::Records(dialect) => dialect,
+        }
     }
 
     pub fn unpack(self, body: Vec<u8>) -> Result<Vec<u8>, Refusal> {
         let body = if self.is_gzip { decompress(&body)? } else { body };
-        Ok(if self.is_json { json_lines(&body)?.unwrap_or(body) } else { body })
+        match self.content {
+            Content::Json => Ok(json_lines(&body)?.unwrap_or(body)),
+            Content::RemoteWrite => remote_write::lines(&body),
+            Content::Records(_) => Ok(body),
+        }
     }
 }
 

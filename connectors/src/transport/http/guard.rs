@@ -1,5 +1,6 @@
 //! Which requests are admitted.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use hyper::header::{AUTHORIZATION, HOST, HeaderValue, ORIGIN};
 use hyper::{HeaderMap, StatusCode};
 
@@ -30,8 +31,8 @@ impl HostGuard {
                 Refusal(StatusCode::FORBIDDEN, reason)
             });
         };
-        match value(AUTHORIZATION).and_then(|value| value.split_at_checked("Bearer ".len())) {
-            Some((scheme, offered)) if scheme.eq_ignore_ascii_case(b"Bearer ") && token.matches(offered) => Ok(()),
+        match value(AUTHORIZATION).and_then(offered_token) {
+            Some(offered) if token.matches(&offered) => Ok(()),
             _ => Err(Refusal(StatusCode::UNAUTHORIZED, "send the token as `Authorization: Bearer TOKEN`".into())),
         }
     }
@@ -54,5 +55,15 @@ impl HostGuard {
     fn is_ours(&self, host: &str) -> bool {
         let name = host.rsplit_once(':').filter(|(_, port)| port.parse::<u16>().is_ok()).map_or(host, |(name, _)| name);
         is_loopback(name) || ip_of(name).is_some() || self.names.iter().any(|ours| ours.eq_ignore_ascii_case(name))
+    }
+}
+
+/// The token in an `Authorization`. Clients of InfluxDB send it as a `Token`, or as the password of any user.
+fn offered_token(authorization: &[u8]) -> Option<Vec<u8>> {
+    let mut words = authorization.splitn(2, |&byte| byte == b' ');
+    match (&*words.next()?.to_ascii_lowercase(), words.next()?) {
+        (b"bearer" | b"token", token) => Some(token.into()),
+        (b"basic", both) => BASE64_STANDARD.decode(both).ok()?.splitn(2, |&byte| byte == b':').nth(1).map(Vec::from),
+        _ => None,
     }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use deciban_runtime::{Ending, Feed};
+use deciban_runtime::{Ending, Feed, Losses};
 use http_body_util::{BodyExt, Full};
 use hyper::body::{Body, Bytes, Incoming};
 use hyper::{Method, Request, Response, StatusCode};
@@ -13,8 +13,9 @@ use tokio::sync::{Mutex, OwnedMutexGuard, OwnedSemaphorePermit, Semaphore, onesh
 use tokio::task::spawn_blocking;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::body::{BODY_BYTES, Packing, too_large};
+use super::body::{BODY_BYTES, INFLUX, PROMETHEUS, Packing, too_large};
 use super::guard::HostGuard;
+use super::influx;
 use super::refusal::Refusal;
 use crate::transport::net::{Door, GREETING_TIME, Server};
 use crate::transport::wait::STOP_POLL;
@@ -45,13 +46,10 @@ impl Desk {
     }
 
     pub async fn answer(&self, request: Request<Incoming>, peer: &str) -> Response<Full<Bytes>> {
-        if let Err(refusal) = self.take(request, peer).await {
+        self.route(request, peer).await.unwrap_or_else(|refusal| {
             self.server.notices.refused(peer, &refusal.1);
-            return refusal.response();
-        }
-        let mut response = Response::default();
-        *response.status_mut() = StatusCode::NO_CONTENT;
-        response
+            self.refuse(refusal)
+        })
     }
 
     /// Waits for the body that is being pushed, whose client may have gone.
@@ -59,21 +57,54 @@ impl Desk {
         drop(self.turn.lock().await);
     }
 
-    async fn take(&self, request: Request<Incoming>, peer: &str) -> Result<(), Refusal> {
-        self.guard.admit(self.door.token.as_ref(), request.headers())?;
-        if request.method() != Method::POST {
+    fn refuse(&self, refusal: Refusal) -> Response<Full<Bytes>> {
+        if self.format == INFLUX { influx::refuse(refusal) } else { refusal.response() }
+    }
+
+    async fn route(&self, request: Request<Incoming>, peer: &str) -> Result<Response<Full<Bytes>>, Refusal> {
+        let ((head, body), token) = (request.into_parts(), self.door.token.as_ref());
+        let is_at = |path: &str| self.format == INFLUX && head.uri.path() == path;
+        if !(is_at("/ping") && token.is_some()) {
+            self.guard.admit(token, &head.headers)?;
+        }
+        if is_at("/ping") {
+            return Ok(influx::pong());
+        }
+        if is_at("/query") {
+            return influx::answer_query(&head.uri, &self.receive(body).await?.0);
+        }
+        if head.method != Method::POST {
             return Err(Refusal(StatusCode::METHOD_NOT_ALLOWED, "send records with POST".into()));
         }
-        let packing = Packing::of(request.headers(), &self.format)?;
+        let packing = Packing::of(&head.uri, &head.headers, &self.format)?;
+        // These two protocols tell of bad samples by a status that their senders do not retry.
+        if let Some((count, line, reason)) = self.take(self.receive(body).await?, packing, peer).await?.summary()
+            && [INFLUX, PROMETHEUS].contains(&self.format.as_str())
+        {
+            let reason = format!("partial write: all samples but {count} were taken; line {line}: {reason}");
+            return Ok(self.refuse(Refusal::bad(reason)));
+        }
+        let mut response = Response::default();
+        *response.status_mut() = StatusCode::NO_CONTENT;
+        Ok(response)
+    }
+
+    async fn receive(&self, body: Incoming) -> Result<Held, Refusal> {
         self.check_readiness()?;
-        let held = self.server.unless_stopped(self.read(request.into_body())).await.ok_or_else(Refusal::stopping)??;
+        self.server.unless_stopped(self.read(body)).await.ok_or_else(Refusal::stopping)?
+    }
+
+    /// Pushes a body, and waits until it is durable.
+    async fn take(&self, held: Held, packing: Packing, peer: &str) -> Result<Losses, Refusal> {
         let (turn, feed, name) = (self.await_turn().await?, self.feed.clone(), peer.to_string());
         let (durable, is_durable) = oneshot::channel();
         // A push waits while the engine is full, and this thread must go on answering.
         let push = spawn_blocking(move || {
             let (Held(body, _room), _turn) = (held, turn);
             let (records, mut stream) = (packing.unpack(body)?, feed.clone().stream(&name, None));
-            let outcome = stream.push(&records).and_then(|()| stream.close(Ending::Complete));
+            packing.dialect().iter().for_each(|dialect| stream.set_dialect(dialect));
+            let losses = stream.losses();
+            let outcome = stream.push(&records).and_then(|()| stream.close(Ending::Complete)).map(|_| losses);
             feed.when_durable(Box::new(move || _ = durable.send(())));
             Ok(outcome)
         });
@@ -81,7 +112,7 @@ impl Desk {
             push.await.unwrap_or_else(|error| Err(Refusal(StatusCode::INTERNAL_SERVER_ERROR, error.to_string())))?;
         // A failure is the body's fault only if the engine is still there.
         is_durable.await.map_err(|_| Refusal::stopping())?;
-        outcome.map(drop).map_err(Refusal::bad)
+        outcome.map_err(Refusal::bad)
     }
 
     fn check_readiness(&self) -> Result<(), Refusal> {

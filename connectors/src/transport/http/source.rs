@@ -17,14 +17,15 @@ use crate::transport::net::{Access, Address, Listen, Secret, Server, Tls};
 /// Receives records in the bodies of POST requests, on any path, and answers 204 once they are durable.
 ///
 /// A body has at most 16 MiB, may be gzipped, and counts only if it arrives whole. JSON may be one object a
-/// line, an array of objects, or objects that span lines. Each CSV body has its own header.
+/// line, an array of objects, or objects that span lines. Each CSV body has its own header. With
+/// `format = "prometheus"` it takes remote write, and with `format = "influx"` the writes of InfluxDB's clients.
 #[derive(Debug, Deserialize, JsonSchema)]
 pub struct HttpSourceConfig {
     /// Where to wait for clients: a port on loopback, or `"HOST:PORT"`. Port 0 picks a free one.
     pub listen: Address,
     /// The format of the bodies. A request whose `Content-Type` says otherwise is refused. Default: `"jsonl"`.
     pub format: Option<String>,
-    /// What clients must send, as `Authorization: Bearer TOKEN`.
+    /// What clients must send, as `Authorization: Bearer TOKEN` or `Token TOKEN`, or as a basic password.
     pub token: Option<Secret>,
     /// Serves HTTPS: `{ cert, key }`, with `client_ca` to demand client certificates.
     pub tls: Option<Tls>,

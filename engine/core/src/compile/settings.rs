@@ -36,11 +36,11 @@ pub struct SourceSettings {
     /// The format of its records. Default: by the file's extension, else `jsonl`.
     pub format: Option<String>,
     /// The field, or list of fields, whose values each get estimates of their own. Operators inherit
-    /// it. Default: none, which pools all events.
+    /// it. Default: `series` in the formats of metrics; else none, which pools all events.
     #[serde(default)]
     pub key: Names,
     /// The field that holds each event's time. Without it, a live source stamps arrival and a finite
-    /// one has no time.
+    /// one has no time. The formats of metrics have their own, unless this is `""`.
     pub time: Option<String>,
     /// What a numeric time counts. Default: seconds, unless only a finer unit puts the first stamp
     /// before the year 5000.

@@ -28,7 +28,7 @@ pub struct Piece {
 impl Piece {
     /// The piece that `chunk` decoded to. `arrival` is when it came, which only a live source heeds.
     pub fn new(plan: &SourcePlan, chunk: Arc<Chunk>, decoded: Decoded, arrival: Time) -> Self {
-        let Decoded { spans, columns, whole, present, mut refused } = decoded;
+        let Decoded { spans, columns, whole, present, may_lack_time, mut refused } = decoded;
         let mut batch = Batch::new(spans.len());
         plan.columns
             .iter()
@@ -37,6 +37,8 @@ impl Piece {
             .for_each(|(&id, column)| batch.set(id, column));
         if plan.stamps_arrival() {
             batch.set(TIME, Column::of_times(vec![arrival.0; spans.len()], TimeForm::Text));
+        } else if may_lack_time {
+            batch.set(TIME, without_gaps(batch.column(TIME), plan.is_live.then_some(arrival)));
         }
 
         let limit = if plan.is_live { arrival.after(plan.max_ahead) } else { Time(i64::MAX) };
@@ -71,6 +73,11 @@ impl Piece {
         Some(Origin { chunk: &self.chunk, span }.bytes())
     }
 
+    /// The line and the reason of each unusable record.
+    pub fn refusals(&self) -> impl ExactSizeIterator<Item = (u64, &str)> {
+        self.refused.iter().map(|(_, span, reason)| (Origin { chunk: &self.chunk, span: *span }.line(), &**reason))
+    }
+
     /// Moves its arrival stamps up to `time`, if they are earlier.
     pub(super) fn stamp_no_earlier_than(&mut self, time: Time) {
         if self.arrival < time && self.batch.rows() > 0 {
@@ -95,6 +102,18 @@ impl Piece {
     pub(super) fn times(&self) -> &[i64] {
         self.batch.get(TIME).map_or(&[], Column::times)
     }
+}
+
+/// `times` with `arrival` for each null. A finite source has none, so there each gets a fault.
+fn without_gaps(times: &Column, arrival: Option<Time>) -> Column {
+    let stamps = times.times().iter().map(|&nanos| Time(nanos).known());
+    let Some(arrival) = arrival else {
+        let fault = "the record has none; to read the source without times, set `time = \"\"`";
+        return times
+            .clone()
+            .with_faults(stamps.enumerate().filter(|(_, it)| it.is_none()).map(|(row, _)| (row, fault)));
+    };
+    Column::of_times(stamps.map(|stamp| stamp.unwrap_or(arrival).0).collect(), times.time_form())
 }
 
 /// The earliest and the latest time. Null counts as the earliest of all.

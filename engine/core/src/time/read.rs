@@ -48,8 +48,8 @@ impl TimeReader {
         self.form.get().copied()
     }
 
-    /// Fixes the form that an earlier run found, unless the settings have fixed one.
-    pub(crate) fn fix(&self, form: TimeForm) {
+    /// Fixes the form that an earlier run found or a format has, unless the settings have fixed one.
+    pub fn fix(&self, form: TimeForm) {
         let _ = self.form.set(form);
     }
 

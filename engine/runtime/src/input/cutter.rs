@@ -67,6 +67,11 @@ impl Cutter {
         Ok(())
     }
 
+    /// Sets what the next framer starts from.
+    pub fn set_dialect(&mut self, dialect: &[u8]) {
+        self.bookmark.dialect = dialect.into();
+    }
+
     pub fn bookmark(&self) -> &Bookmark {
         &self.bookmark
     }

@@ -10,7 +10,7 @@ use deciban_core::time::{Duration, Time};
 
 use super::cutter::Cutting;
 use crate::service::SaveSender;
-use crate::{Bookmark, Durable, Resume};
+use crate::{Bookmark, Durable, Losses, Resume};
 
 /// A chunk that awaits decoding.
 pub(crate) struct Raw {
@@ -19,6 +19,8 @@ pub(crate) struct Raw {
     pub arrival: Time,
     /// Set on the first records of a stream, whose fields the intake wants to know.
     pub fields: Option<Fields>,
+    /// Where to note its unusable records, if its sender is to be told.
+    pub losses: Option<Losses>,
 }
 
 /// What is known of the names of a stream's fields.
@@ -75,11 +77,12 @@ pub(crate) struct WindUp {
 
 impl Raw {
     pub fn decode(self, plan: &SourcePlan) -> Delivery {
-        let Self { source, cutting: Cutting { chunk, decoder, resume }, arrival, fields } = self;
+        let Self { source, cutting: Cutting { chunk, decoder, resume }, arrival, fields, losses } = self;
         let piece = match &decoder {
             Ok(decoder) => Piece::new(plan, chunk.clone(), decoder.decode(&chunk.bytes), arrival),
             Err(reason) => Piece::refusal(plan, chunk.clone(), reason.clone()),
         };
+        losses.iter().for_each(|losses| losses.note(&piece));
         let names = fields.zip(decoder.as_ref().ok()).map(|(fields, decoder)| match fields.header {
             Some(header) => (header, fields.is_only_stream),
             None => (piece.first_record().map(|record| decoder.field_names(record)).unwrap_or_default(), false),

@@ -54,7 +54,7 @@ impl FiniteReader {
             if let Some(cutting) = current.cutter.cut(current.ending)? {
                 let is_first = cutting.decoder.is_ok() && !std::mem::replace(&mut current.has_named_fields, true);
                 let fields = is_first.then(|| Fields { header: current.cutter.header(), is_only_stream });
-                return Ok(Fetched::Chunk(Raw { source, cutting, arrival: Time::NONE, fields }));
+                return Ok(Fetched::Chunk(Raw { source, cutting, arrival: Time::NONE, fields, losses: None }));
             }
             if current.ending == Ending::Open {
                 let count = current.cutter.fill(&mut current.reader, self.chunk_bytes);

@@ -7,7 +7,7 @@ use std::sync::{Arc, Condvar, Mutex, PoisonError, Weak};
 use super::cutter::{CHUNK_BYTES, Cutter};
 use super::delivery::{Delivery, Fields, Raw};
 use crate::pool::Pool;
-use crate::{Bookmark, Durable, Ending, Error, Inlet, Reader, Resume, Stream, locked};
+use crate::{Bookmark, Durable, Ending, Error, Inlet, Losses, Reader, Resume, Stream, locked};
 
 /// A stream whose last read was smaller than this gives its spare memory back.
 const BUSY_READ_BYTES: usize = 32 << 10;
@@ -105,7 +105,7 @@ impl Drop for User<'_> {
 
 impl Inlet for LiveInlet {
     fn stream(self: Arc<Self>, name: &str, resume: Option<Resume>) -> Box<dyn Stream> {
-        Box::new(LiveStream { inlet: self, cutter: Cutter::new(name, resume), framed_for: Weak::new() })
+        Box::new(LiveStream { inlet: self, cutter: Cutter::new(name, resume), framed_for: Weak::new(), losses: None })
     }
 
     fn when_durable(&self, durable: Durable) {
@@ -127,11 +127,12 @@ struct LiveStream {
     cutter: Cutter,
     /// The attachment whose format the cutter's framer belongs to.
     framed_for: Weak<Attachment>,
+    losses: Option<Losses>,
 }
 
 impl LiveStream {
     fn pass_on(&mut self, ending: Ending) -> Result<(), String> {
-        let Self { inlet, cutter, framed_for } = self;
+        let Self { inlet, cutter, framed_for, losses } = self;
         let pass_on = |attachment: &Arc<Attachment>| {
             let Attachment { pool, source, format, has_named_fields } = &**attachment;
             let tell = |reason: &String| pool.notice(*source, reason);
@@ -142,7 +143,7 @@ impl LiveStream {
             while let Some(cutting) = cutter.cut(ending).inspect_err(tell)? {
                 let is_first = cutting.decoder.is_ok() && !has_named_fields.swap(true, Ordering::Relaxed);
                 let fields = is_first.then(|| Fields { header: cutter.header(), is_only_stream: false });
-                pool.submit(Raw { source: *source, cutting, arrival: crate::now(), fields })?;
+                pool.submit(Raw { source: *source, cutting, arrival: crate::now(), fields, losses: losses.clone() })?;
             }
             cutter
                 .unreported()
@@ -155,6 +156,14 @@ impl LiveStream {
 }
 
 impl Stream for LiveStream {
+    fn set_dialect(&mut self, dialect: &[u8]) {
+        self.cutter.set_dialect(dialect);
+    }
+
+    fn losses(&mut self) -> Losses {
+        self.losses.get_or_insert_default().clone()
+    }
+
     fn read_from(&mut self, reader: &mut dyn Read, most: usize) -> io::Result<usize> {
         let count = self.cutter.fill(reader, most.min(CHUNK_BYTES))?;
         if count > 0 {

@@ -51,10 +51,8 @@ pub(crate) fn replay(journal: &mut JournalReader, pool: &Pool, sources: &mut [Un
                 };
                 let chunk = Arc::new(Chunk::new(name.into(), first_line, dialect.clone(), bytes));
                 let resume = bookmark.map(|bookmark| Resume { bookmark, can_reread: false });
-                if pool
-                    .submit(Raw { source: index, cutting: Cutting { chunk, decoder, resume }, arrival, fields: None })
-                    .is_err()
-                {
+                let cutting = Cutting { chunk, decoder, resume };
+                if pool.submit(Raw { source: index, cutting, arrival, fields: None, losses: None }).is_err() {
                     break;
                 }
                 continue;
