@@ -7,6 +7,7 @@ mod examples;
 mod files;
 mod harness;
 mod library;
+mod metrics;
 mod network;
 mod order;
 mod reload;

@@ -3,6 +3,7 @@
 mod csv;
 mod json;
 mod properties;
+mod samples;
 
 use std::path::Path;
 use std::sync::Arc;

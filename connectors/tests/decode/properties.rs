@@ -141,3 +141,52 @@ fn damaged_csv_reads_alike_by_either_method_however_it_is_cut() {
         }
     }
 }
+
+/// A name or a label's value, often with characters that some format must escape.
+fn awkward_text(random: &mut StdRng) -> String {
+    let pieces = ["a", "b", "Z", "_", "7", "é", " ", ",", "=", "\"", "\\", "}", "a_long_stretch_of_letters"];
+    let most = pick(random, &[5, pieces.len()]);
+    (0..random.random_range(1..5)).map(|_| pick(random, &pieces[..most])).collect()
+}
+
+/// Makes lines with `write`, which is given labels and a number, and checks them whole and damaged.
+fn check_samples(source: &Source, write: impl Fn(&[(String, String)], &str) -> String) {
+    let random = &mut StdRng::seed_from_u64(6);
+    let (mut text, mut expected) = (String::new(), Vec::new());
+    for _ in 0..300 {
+        let mut label = |index| (format!("{}{index}", awkward_text(random)), awkward_text(random));
+        let (mut labels, value) = ([0, 1, 2].map(&mut label), number(random));
+        text += &write(&labels, &value);
+        labels.shuffle(random);
+        text += &write(&labels, &value);
+        expected.push((labels, value.parse::<f64>().unwrap()));
+    }
+    let outcome = source.read_pieces(pieces(random, text.as_bytes()));
+    assert_eq!((&outcome.refused, outcome.events.len()), (&vec![], 600));
+    for ((labels, value), (events, whole)) in expected.iter().zip(outcome.events.chunks(2).zip(outcome.whole.chunks(2)))
+    {
+        assert!(events[0] == events[1] && events[0].starts_with(&format!("{value}|")), "{events:?}");
+        assert!(labels.iter().all(|(name, value)| whole[0][name] == *value), "{whole:?}");
+    }
+    let damaged = damage(random, &text);
+    let outcome = source.read_pieces([&damaged[..]]);
+    assert!(outcome.events.len() > 200 && !outcome.refused.is_empty());
+    assert_eq!(outcome, source.read_pieces(pieces(random, &damaged)));
+}
+
+#[test]
+fn samples_keep_their_labels_and_series_however_they_are_written() {
+    let escaped = |text: &str, special: &str| {
+        text.chars().flat_map(|it| special.contains(it).then_some('\\').into_iter().chain([it])).collect::<String>()
+    };
+    check_samples(&samples::influx("#value $series"), |labels, value| {
+        let tags =
+            labels.iter().map(|(name, value)| format!(",{}={}", escaped(name, "\\, ="), escaped(value, "\\, =")));
+        format!("m{} value={value} 1700000000000000000\n", tags.collect::<String>())
+    });
+    check_samples(&samples::prometheus("#value $series"), |labels, value| {
+        let pairs =
+            labels.iter().map(|(name, value)| format!("\"{}\"=\"{}\",", escaped(name, "\\\""), escaped(value, "\\\"")));
+        format!("m{{{}}} {value} 1700000000000\n", pairs.collect::<String>())
+    });
+}
