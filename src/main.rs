@@ -18,6 +18,8 @@ enum Command {
     Check(command::check::Args),
     /// Predict what an operator will decide, and how soon, from simulated data
     Plan(command::plan::Args),
+    /// Learn an operator's settings from recorded data
+    Fit(command::study::Args),
     /// Look at the state that a pipeline has stored, or reset some of it
     #[command(subcommand)]
     State(command::state::Args),
@@ -36,6 +38,7 @@ fn main() -> ExitCode {
         Command::Run(args) => command::run::main(args),
         Command::Check(args) => command::check::main(args),
         Command::Plan(args) => command::plan::main(args),
+        Command::Fit(args) => command::fit::main(args),
         Command::State(args) => command::state::main(args),
         Command::Describe(args) => command::describe::main(args),
         Command::Simulate(args) => command::simulate::main(*args),

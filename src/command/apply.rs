@@ -4,12 +4,14 @@ use std::ffi::OsString;
 use std::path::Path;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches};
-use deciban::{Error, Fault, OperatorType, Pipeline, Port, Problem, Problems, Registry, Role, Value, json};
+use deciban::{Checked, Error, Fault, OperatorType, Pipeline, Port, Problem, Problems, Registry, Role, Value, json};
 use deciban_core::problem::suggest;
 
 use super::execute::RunOptions;
 use super::flags::{self, Flag, Spelling};
-use super::{Outcome, print};
+use super::log::{self, Level};
+use super::spool::Spool;
+use super::{Outcome, findings, print, tell};
 
 /// The arguments of `deciban apply`, which can be parsed only once the operator is known.
 #[derive(clap::Args)]
@@ -35,6 +37,9 @@ struct Common {
     /// Print the same as a pipeline file, and run nothing
     #[arg(long)]
     print_pipeline: bool,
+    /// First learn the operator's settings from the same input, as `deciban fit` does
+    #[arg(long, conflicts_with = "state")]
+    fit: bool,
     #[command(flatten)]
     options: RunOptions,
 }
@@ -59,25 +64,54 @@ pub fn main(Args { words }: Args) -> Outcome {
     };
 
     let command = Common::command().bin_name(format!("deciban apply {first}"));
+    let command = command.mut_arg("fit", |arg| arg.hide(operator.fit.is_none()));
     let reserved: Vec<&str> = command.get_arguments().filter_map(|arg| arg.get_long()).chain(["help", "to"]).collect();
     let schemas = flags::schemas(&registry, operator);
     let flags = flags::flags(&schemas, &reserved);
-    let matches = command.args(flags.iter().map(Flag::arg)).get_matches_from(&words[1..]);
+    let fit_schemas = Vec::from_iter(operator.fit.iter().map(|fit| (Role::Operator, "With --fit", (fit.options)())));
+    let mut fit_flags = flags::flags(&fit_schemas, &[]);
+    fit_flags.iter_mut().for_each(|flag| flag.long.insert_str(0, "fit-"));
+    let args = flags.iter().map(Flag::arg).chain(fit_flags.iter().map(|flag| flag.arg().requires("fit")));
+    let matches = command.args(args).get_matches_from(&words[1..]);
     let common = Common::from_arg_matches(&matches)?;
     common.options.start_log();
 
-    let pipeline = common.pipeline(operator, &flags, &matches)?;
+    let (mut pipeline, spool) = (common.pipeline(operator, &flags, &matches)?, Spool::default());
+    if common.fit {
+        // Rejected records are shown by the run that follows.
+        let record = |mut checked: Checked| {
+            spool.attach(&mut checked);
+            checked.run().map(drop)
+        };
+        let name = common.name(operator);
+        let findings = pipeline.fit_with(name, flags::study_options(&fit_flags, &matches)?, record);
+        let findings = findings.map_err(|error| flags::in_study_flags(error, &fit_flags));
+        let findings = findings.map_err(|error| in_flags(error, &flags))?;
+        match matches.get_flag("quiet") {
+            true => {}
+            false if log::is_json() => log::object(Level::Info, "fitted", serde_json::to_value(&findings)?),
+            false => tell(&findings::text(&findings, None)),
+        }
+        pipeline = pipeline.with_settings(name, &findings.settings);
+    }
     let mut checked = pipeline.check().map_err(|error| in_flags(error, &flags))?;
     common.options.configure(&mut checked)?;
     if common.print_pipeline {
         return print(&toml::to_string(pipeline.settings())?);
     }
+    if common.fit {
+        spool.attach(&mut checked);
+    }
     Ok(common.options.execute(checked, Spelling::of(&flags)).map_err(|error| in_flags(error, &flags))?)
 }
 
 impl Common {
+    fn name<'a>(&'a self, kind: &OperatorType) -> &'a str {
+        self.name.as_deref().unwrap_or(kind.about.name)
+    }
+
     fn pipeline(&self, kind: &OperatorType, flags: &[Flag<'_>], matches: &ArgMatches) -> Result<Pipeline, Problems> {
-        let name = self.name.as_deref().unwrap_or(kind.about.name);
+        let name = self.name(kind);
         let source_name = if name == "input" { "source" } else { "input" };
         let path = |file: &String| if file == "-" { "/dev/stdin".into() } else { self.path(file) };
         let mut source = match &self.file_names[..] {
@@ -138,6 +172,7 @@ fn in_flags(error: Error, flags: &[Flag<'_>]) -> Error {
                 [] => format!("--{}", flag.long),
                 _ => format!("--{} ({})", flag.long, inner.join(".")),
             }),
+            [flag] if flag.starts_with("--") => Some(flag.clone()),
             _ => None,
         };
         let message = spelling.reword(&message).replace("rename the operator,", "rename it with `--name`,");

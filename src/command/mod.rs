@@ -7,13 +7,16 @@ mod console;
 pub mod describe;
 mod execute;
 mod findings;
+pub mod fit;
 mod flags;
 mod load;
 mod log;
 pub mod plan;
 pub mod run;
 pub mod simulate;
+mod spool;
 pub mod state;
+pub mod study;
 mod systemd;
 
 use std::io::{self, ErrorKind, Write};

@@ -119,6 +119,7 @@ impl Checked {
 }
 
 /// Knows where each setting was written.
+#[derive(Default)]
 pub(super) struct Locator {
     /// By operator.
     pub overrides: BTreeMap<String, OverridesFile>,

@@ -210,21 +210,25 @@ fn extension(file: &Path) -> String {
     own.split(['-', '*']).next().unwrap_or(own).into()
 }
 
+/// The format that a file's ending names.
+pub(super) fn format_named_by<F: ?Sized>(file: &Path, formats: &[ComponentType<F>]) -> Option<&'static str> {
+    let extension = extension(file);
+    let name = match extension.as_str() {
+        "tsv" => "csv",
+        "json" | "ndjson" => "jsonl",
+        "lp" => "influx",
+        "prom" => "prometheus",
+        other => other,
+    };
+    named(formats, name).map(|format| format.about.name)
+}
+
 fn implied_format<F: ?Sized>(
     files: &[PathBuf],
     fallback: Option<&'static str>,
     formats: &[ComponentType<F>],
 ) -> Result<&'static str, Problems> {
-    let mut implied = files.iter().map(|file| extension(file)).filter_map(|extension| {
-        let name = match extension.as_str() {
-            "tsv" => "csv",
-            "json" | "ndjson" => "jsonl",
-            "lp" => "influx",
-            "prom" => "prometheus",
-            other => other,
-        };
-        named(formats, name).map(|format| format.about.name)
-    });
+    let mut implied = files.iter().filter_map(|file| format_named_by(file, formats));
     let first = implied.next().or(fallback).unwrap_or(DEFAULT_FORMAT);
     match implied.find(|other| *other != first) {
         Some(other) => Err(Problems::of(

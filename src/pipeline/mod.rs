@@ -5,6 +5,7 @@ mod checked;
 mod connect;
 mod defaults;
 mod document;
+mod fit;
 mod memory;
 mod overrides;
 mod overwrite;

@@ -6,6 +6,7 @@ use deciban_core::operator::OperatorType;
 use deciban_core::plan::{Plan, Role};
 use deciban_core::problem::{Problem, Problems, suggest};
 use deciban_core::study::{Findings, Prediction, Question};
+use schemars::Schema;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -44,9 +45,7 @@ impl Pipeline {
     /// yet. The operator's own settings count, and not those of its `overrides`.
     pub fn plan(&self, name: &str, options: impl Serialize) -> Result<Findings, Error> {
         let prediction = self.prediction(name)?;
-        let Ok(Value::Object(options)) = serde_json::to_value(options) else {
-            return Err(Error::of("the options must be a table".into(), None));
-        };
+        let options = options_of(options)?;
         let mut problems = Problems::default();
         self.problems.iter().for_each(|problem| problems.push(problem.clone()));
         // A variable that only a source or sink needs may well be unset.
@@ -65,12 +64,7 @@ impl Pipeline {
                 Ok(findings) => return Ok(findings),
                 Err(refused) => refused,
             };
-            for Problem { mut path, message } in refused.list().iter().cloned() {
-                if path.first().is_some_and(|first| !config::keys_of(&schema).contains(&first.as_str())) {
-                    path.splice(0..0, [Role::Operator.section().into(), name.into()]);
-                }
-                problems.push(Problem { path, message });
-            }
+            problems = placed(&refused, &schema, name);
         }
         Err(locator.locate(self, &settings, problems.list()))
     }
@@ -85,6 +79,26 @@ impl Pipeline {
         let node = plan.nodes().iter().position(|node| node.name == name);
         Ok(sources_of(&plan, node).into_iter().all(is_timed))
     }
+}
+
+/// The options of a study, as a table.
+pub(super) fn options_of(options: impl Serialize) -> Result<Settings, Error> {
+    match serde_json::to_value(options) {
+        Ok(Value::Object(options)) => Ok(options),
+        _ => Err(Error::of("the options must be a table".into(), None)),
+    }
+}
+
+/// What a study refused, under the operator `name` unless it concerns one of the `options`.
+pub(super) fn placed(refused: &Problems, options: &Schema, name: &str) -> Problems {
+    let mut problems = Problems::default();
+    for Problem { mut path, message } in refused.list().iter().cloned() {
+        if path.first().is_some_and(|first| !config::keys_of(options).contains(&first.as_str())) {
+            path.splice(0..0, [Role::Operator.section().into(), name.into()]);
+        }
+        problems.push(Problem { path, message });
+    }
+    problems
 }
 
 /// The sources upstream of `node`, or of the `rejected` port.

@@ -19,6 +19,7 @@ pub mod output;
 pub mod plan;
 pub mod problem;
 pub mod processor;
+pub mod recorder;
 pub mod request;
 pub mod stored;
 pub mod study;

@@ -23,3 +23,6 @@ pub const PATHS: u64 = 4096;
 
 /// The longest expression, in bytes.
 pub const EXPRESSION_BYTES: usize = 16 << 10;
+
+/// The most that `fit` records, at 8 bytes for each reading and 8 for each number in it.
+pub const RECORDING_BYTES: usize = 256 << 20;

@@ -14,6 +14,7 @@ mod chi_square;
 mod config;
 mod custom;
 mod estimates;
+mod fit;
 mod level;
 mod model;
 mod tracker;

@@ -57,6 +57,7 @@ impl<M: Model> Operator for Tracker<M> {
     };
     const MAIN_PORT: Port = Port::Events;
     const DECISION_SETTINGS: &'static [&'static str] = &["outlier_tail", "reject_sd"];
+    const FIT: Option<deciban_core::study::Fit> = Some(super::fit::FIT);
 
     type Config = Config;
     type Reading = M::Reading;

@@ -43,12 +43,26 @@ impl<O: Operator> Estimator<O> {
         let spec = Spec::new(has_time, Served::alone(&settings));
         let (operator, spec) = super::registered::build::<O>(&settings, &schema, spec, &mut problems);
         match operator {
-            Some(operator) if problems.list().is_empty() => {
-                let (state, cx) = (operator.start(), Cx::new(&spec.declared, Vec::new()));
-                Ok(Self { operator, spec, state, score: None, cx, last: Time::NONE, timer: Time::NONE })
-            }
+            Some(operator) if problems.list().is_empty() => Ok(Self::running(operator, spec)),
             _ => Err(problems),
         }
+    }
+
+    /// An estimator for a `config` that is already read, which is far quicker to make.
+    pub fn of(config: O::Config, has_time: bool) -> Result<Self, Problems> {
+        let mut spec = Spec::new(has_time, Served::alone(&Default::default()));
+        let operator = O::build(config, &mut spec)?;
+        spec.problems.check().map(|()| Self::running(operator, spec))
+    }
+
+    fn running(operator: O, spec: Spec<O>) -> Self {
+        let (state, cx) = (operator.start(), Cx::new(&spec.declared, Vec::new()));
+        Self { operator, spec, state, score: None, cx, last: Time::NONE, timer: Time::NONE }
+    }
+
+    /// Forgets every reading.
+    pub fn restart(&mut self) {
+        (self.state, self.score, self.last, self.timer) = (self.operator.start(), None, Time::NONE, Time::NONE);
     }
 
     /// Takes a reading, a number for each input with NaN for a missing one, and gives its decisions.
@@ -146,6 +160,11 @@ impl<O: Operator> Estimator<O> {
     /// How many parts the key has.
     pub fn parts(&self) -> usize {
         self.operator.parts(&self.state)
+    }
+
+    /// What the operator made of the last reading.
+    pub fn score(&self) -> Option<&O::Score> {
+        self.score.as_ref()
     }
 
     /// The state, which can be serialised.

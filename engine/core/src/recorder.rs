@@ -1,0 +1,126 @@
+//! Recording the readings that an operator would get, by running a recorder in its place.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use crate::config::{About, Settings};
+use crate::expr::Expr;
+use crate::keyed::Variants;
+use crate::limits::RECORDING_BYTES;
+use crate::operator::{Cx, Declared, Operator, Reject, Spec};
+use crate::plan::Plan;
+use crate::problem::Problems;
+use crate::study::{Recording, Series};
+use crate::time::Time;
+
+/// Where the readings go while a plan runs.
+pub struct Tape {
+    contents: Mutex<Taped>,
+    when_full: Box<dyn Fn() + Send + Sync>,
+}
+
+/// What a [`Tape`] holds.
+#[derive(Default)]
+pub struct Taped {
+    /// The readings.
+    pub recording: Recording,
+    /// How many were left out, because an override gives their key a model of its own.
+    pub overridden: usize,
+    bytes: usize,
+}
+
+impl Tape {
+    /// All that was recorded, unless that went past [`RECORDING_BYTES`].
+    pub fn take(&self) -> Option<Taped> {
+        Some(std::mem::take(&mut *self.lock())).filter(|taped| taped.bytes <= RECORDING_BYTES)
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Taped> {
+        self.contents.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+impl Plan {
+    /// Puts a recorder in the place of the keyed operator `name`, whose estimates nothing may read.
+    ///
+    /// The plan must not have run. `when_full` should stop the run.
+    pub fn record(&mut self, name: &str, when_full: impl Fn() + Send + Sync + 'static) -> Option<Arc<Tape>> {
+        // Of a chain, the first link gets the readings.
+        let is_link = |node: usize| self.nodes[node].name.split('.').next() == Some(name);
+        let node = self.stages.iter().flat_map(|it| &it.operators).map(|it| it.node).filter(|&it| is_link(it)).min()?;
+        let (stage, index) = self.stages.iter_mut().find_map(|stage| {
+            let index = stage.operators.iter().position(|operator| operator.node == node)?;
+            Some((Arc::get_mut(stage)?, index))
+        })?;
+        let operator = &mut stage.operators[index];
+        let recording = Recording { width: operator.inputs.len(), series: Vec::new() };
+        let contents = Mutex::new(Taped { recording, ..Taped::default() });
+        let tape = Arc::new(Tape { contents, when_full: Box::new(when_full) });
+
+        let recorder = |(variant, model): (usize, &Settings)| {
+            let Declared { in_time_order, sees_missing, .. } = *operator.variants.declared(variant);
+            let mut spec = Spec::new(stage.has_time, Arc::default());
+            spec.declared = Declared { in_time_order, sees_missing, ..Declared::default() };
+            let is_overridden = *model != operator.models[0];
+            (Recorder { tape: tape.clone(), key_fields: stage.key.len(), is_overridden }, spec)
+        };
+        operator.variants = Arc::new(Variants(operator.models.iter().enumerate().map(recorder).collect()));
+        operator.texts.splice(0..0, stage.key.iter().map(|(_, text)| text.clone()));
+        stage.imports.extend(stage.key.iter().flat_map(|(_, text)| Expr::reads(text)));
+        stage.imports.sort_unstable();
+        stage.imports.dedup();
+        // That makes one shard, so the series come in the order of the input.
+        stage.max_keys.get_or_insert(usize::MAX);
+        Some(tape)
+    }
+}
+
+struct Recorder {
+    tape: Arc<Tape>,
+    /// Its first text inputs are the key.
+    key_fields: usize,
+    is_overridden: bool,
+}
+
+impl Operator for Recorder {
+    const ABOUT: About = About { name: "recorder", example: "" };
+
+    type Config = ();
+    type Reading = [f64];
+    /// The index of the key's series.
+    type State = Option<usize>;
+    type Score = ();
+
+    fn build((): (), _: &mut Spec<Self>) -> Result<Self, Problems> {
+        Err(Problems::of("", "a recorder only takes the place of another operator"))
+    }
+
+    fn start(&self) -> Option<usize> {
+        None
+    }
+
+    fn update(&self, own: &mut Option<usize>, reading: &[f64], cx: &mut Cx) -> Result<(), Reject> {
+        let Taped { recording, overridden, bytes } = &mut *self.tape.lock();
+        if self.is_overridden {
+            *overridden += 1;
+            return Ok(());
+        }
+        if *bytes > RECORDING_BYTES {
+            (self.tape.when_full)();
+            return Ok(());
+        }
+        // Where order matters, time runs backwards only when the key's time was rebased.
+        let was_rebased =
+            |index: usize| cx.elapsed().is_some() && recording.series[index].times.last() > Some(&cx.time);
+        let index = own.filter(|&index| !was_rebased(index)).unwrap_or_else(|| {
+            let key: Vec<String> = (0..self.key_fields).map(|at| cx.text(at).unwrap_or_default().into()).collect();
+            *bytes += size_of::<Series>() + key.iter().map(|text| size_of::<String>() + text.len()).sum::<usize>();
+            recording.series.push(Series { key, ..Series::default() });
+            recording.series.len() - 1
+        });
+        *own = Some(index);
+        recording.series[index].times.extend(cx.time());
+        recording.series[index].numbers.extend_from_slice(reading);
+        *bytes += size_of::<Time>() + size_of_val(reading);
+        Ok(())
+    }
+}

@@ -1,0 +1,89 @@
+//! `deciban fit` for `kalman`: the noise settings under which recorded readings are most likely.
+//!
+//! Every likelihood comes from running the operator itself. A `Candidate` is a model with the numbers that it
+//! has to learn, `search` finds the best of those, `screen` keeps gross outliers out of that search, and
+//! `report` says what came of it.
+//!
+//! Harvey, *Forecasting, Structural Time Series Models and the Kalman Filter* (1989), section 3.4.
+
+mod candidate;
+mod data;
+mod interval;
+mod layout;
+mod likelihood;
+mod report;
+mod screen;
+mod search;
+
+use candidate::{Candidate, MODELS};
+use data::Data;
+use deciban_core::config::{self, Names, Settings};
+use deciban_core::problem::Problems;
+use deciban_core::study::{Findings, Fit, Question, Recording};
+use schemars::JsonSchema;
+use screen::Fitted;
+use serde::Deserialize;
+
+pub const FIT: Fit = Fit { options: || schemars::schema_for!(Options), complete, run };
+
+/// The options of `deciban fit` for `kalman`.
+#[derive(Deserialize, JsonSchema)]
+struct Options {
+    /// Settings to leave as they are written, such as a `measurement_sd` from a data sheet. Default: none.
+    #[serde(default)]
+    keep: Names,
+    /// With `model` set, whether to fit the other models too, and compare them. Default: true.
+    rank: Option<bool>,
+}
+
+/// The models to fit, with the one that the settings name first.
+fn models<'a>(question: &Question<'a>) -> impl Iterator<Item = &'static str> + use<'a> {
+    let named = MODELS.into_iter().find(|model| question.settings.get("model").is_some_and(|name| name == model));
+    named.into_iter().chain(MODELS.into_iter().filter(move |model| Some(*model) != named))
+}
+
+fn complete(question: &Question<'_>) -> Settings {
+    let mut stand_ins = models(question).map(|model| Candidate::new(model, question, &[], None)).peekable();
+    let first = stand_ins.peek().map(|first| first.changes(&first.start())).unwrap_or_default();
+    match question.settings.get("model") {
+        Some(model) if model == "custom" => Settings::new(),
+        // Whatever is wrong is then told of the model that was named, be it unknown.
+        Some(_) => first.into_iter().filter(|(setting, _)| setting != "model").collect(),
+        None => stand_ins.find(Candidate::is_possible).map_or(first, |it| it.changes(&it.start())),
+    }
+}
+
+fn run(question: &Question<'_>, recording: &Recording) -> Result<Findings, Problems> {
+    let options: Options = config::read(question.options, &(FIT.options)())?;
+    let named = question.settings.get("model");
+    if named.is_some_and(|model| model == "custom") {
+        return Err(Problems::of(
+            "model",
+            "only the built-in models can be fitted; a custom one is all in its matrices",
+        ));
+    }
+    let all = Data::of(recording);
+    let sample = all.sample();
+    let count = if named.is_some() && options.rank == Some(false) { 1 } else { MODELS.len() };
+    let candidates =
+        models(question).take(count).map(|model| Candidate::new(model, question, &options.keep.0, Some(&all)));
+    let candidates: Vec<Candidate> = candidates.filter(Candidate::is_possible).collect();
+    let first = candidates.first().ok_or_else(|| Problems::of("model", "no model can be fitted to these readings"))?;
+    first.check(&options.keep.0)?;
+
+    let (mut fits, mut failures) = (Vec::<Fitted<'_>>::new(), Vec::new());
+    for candidate in &candidates {
+        let marks = fits.last().map(|last| last.marks.clone());
+        match screen::fit(candidate, &sample, marks) {
+            Ok(fitted) => fits.push(fitted),
+            Err(why) if fits.is_empty() => return Err(Problems::of("value", why)),
+            Err(why) => failures.push(format!("The `{}` model was not fitted: {why}.", candidate.model)),
+        }
+    }
+    let ranking = screen::rank(&fits, &sample);
+    let chosen = fits.swap_remove(if named.is_some() { 0 } else { ranking[0].index });
+    let chosen = if sample.len() < all.len() { screen::extend(chosen, &all) } else { Ok(chosen) };
+    let mut findings = report::findings(&chosen.map_err(|why| Problems::of("value", why))?, &all, &ranking);
+    findings.remarks.extend(failures);
+    Ok(findings)
+}

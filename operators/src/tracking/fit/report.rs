@@ -1,0 +1,210 @@
+//! What a fit found, in sentences, tables and settings.
+
+use deciban_core::study::{Figures, Findings};
+use deciban_core::value::rounded;
+use serde_json::{Value, json};
+
+use super::candidate::{Kind, Parameter};
+use super::data::Data;
+use super::likelihood::{Mark, scored};
+use super::screen::{Fitted, Rank};
+
+/// With less information than this at the maximum, a noise has gone to 0.
+const VANISHED: f64 = 1e-3;
+
+/// Less evidence than this, in decibans, does not tell two models apart.
+const CLEAR: f64 = 10.0;
+
+/// The longest lag at which residuals are compared.
+const LAGS: usize = 10;
+
+/// One normal residual in 1,000 is larger.
+const RARE_SDS: f64 = 3.2905;
+
+/// The findings for the model `fitted`, which is among those of `ranking`.
+pub fn findings(fitted: &Fitted<'_>, data: &Data<'_>, ranking: &[Rank]) -> Findings {
+    let (candidate, best) = (fitted.candidate, &fitted.best);
+    let mut remarks = Vec::from_iter(verdict(candidate.model, ranking));
+    remarks.extend(left_out(&fitted.marks));
+    let checks = Checks::of(fitted, data);
+    remarks.extend(checks.remarks(&candidate.fields));
+
+    let (mut values, mut rows) = (Vec::new(), Vec::new());
+    for (index, parameter) in candidate.parameters.iter().enumerate() {
+        let [low, high] = fitted.likelihood(data).interval(best, index);
+        let name =
+            parameter.of.as_ref().map_or(parameter.setting.clone(), |of| format!("{} of {of}", parameter.setting));
+        let mut value = best.values[index];
+        let is_noise = !matches!(parameter.kind, Kind::Time | Kind::Mean);
+        if is_noise && low == 0.0 && high.is_finite() && best.information[index][index] < VANISHED {
+            let consequence = match parameter.kind {
+                Kind::Process => "With 0 the filter settles for good; take the bound if it should go on adapting",
+                _ => "It cannot be 0, so it is set to a tenth of that",
+            };
+            let bound = rounded(high);
+            remarks.push(format!("The readings show no {name}, and rule out more than {bound}. {consequence}."));
+            value = if parameter.kind == Kind::Process { 0.0 } else { high / 10.0 };
+        } else if low == 0.0 && parameter.kind != Kind::Mean || high == f64::INFINITY {
+            remarks.push(format!("The readings say little of {name}; a longer recording would say more."));
+        }
+        let [value, low, high] = [value, low, high].map(|number| readable(parameter, number, candidate.has_time));
+        let show = |number: f64| if number.is_finite() { candidate.show(parameter.kind, number) } else { Value::Null };
+        rows.push(vec![name.into(), show(value), show(low), show(high)]);
+        values.push(value);
+    }
+
+    let row = |it: &Rank| vec![json!(it.model), json!(it.parameters), json!(it.log_likelihood), json!(it.behind)];
+    let mut tables = vec![table("Settings, with 95% intervals", ["setting", "estimate", "low", "high"], rows)];
+    tables.push(table("Residuals", ["value", "count", "mean_nis", "autocorrelation"], checks.rows(&candidate.fields)));
+    if ranking.len() > 1 {
+        let columns = ["model", "parameters", "log_likelihood", "decibans_behind"];
+        tables.push(table("Models, on the same readings", columns, ranking.iter().map(row).collect()));
+    }
+    Findings { remarks, tables, settings: candidate.changes(&values) }
+}
+
+fn table(title: &str, columns: [&str; 4], rows: Vec<Vec<Value>>) -> Figures {
+    Figures { title: title.into(), columns: columns.map(String::from).into(), rows }
+}
+
+/// `number` without the digits that mean nothing.
+fn readable(parameter: &Parameter, number: f64, has_time: bool) -> f64 {
+    let to_digits = |digits: usize| format!("{number:.*e}", digits - 1).parse().unwrap_or(number);
+    match parameter.kind {
+        Kind::Time if has_time => match [86_400.0, 3600.0, 60.0].into_iter().find(|unit| number >= 50.0 * unit) {
+            Some(unit) => (number / unit).round() * unit,
+            None => to_digits(3),
+        },
+        Kind::Mean => to_digits(5 + libm::log10(number.abs() / parameter.scale).clamp(0.0, 12.0) as usize),
+        _ => to_digits(5),
+    }
+}
+
+fn verdict(model: &str, ranking: &[Rank]) -> Option<String> {
+    let ([best, second, ..], Some(own)) = (ranking, ranking.iter().find(|rank| rank.model == model)) else {
+        return None;
+    };
+    Some(match (best.model, second.model) {
+        (best, _) if best != model && own.behind >= CLEAR => {
+            let by = own.behind;
+            format!(
+                "The `{best}` model explains them better than `{model}`, by {by:.0} decibans; consider fitting that."
+            )
+        }
+        (best, _) if best != model => format!("The `{model}` model explains them about as well as the best, `{best}`."),
+        (_, next) if second.behind < CLEAR => {
+            format!("The `{model}` model explains them best, and `{next}` about as well.")
+        }
+        _ => format!("The `{model}` model explains them best."),
+    })
+}
+
+fn left_out(marks: &[Mark]) -> Option<String> {
+    let [outliers, jumps] = [Mark::Skipped, Mark::Jump].map(|wanted| marks.iter().filter(|it| **it == wanted).count());
+    let share = rounded((1e4 * (outliers + jumps) as f64 / marks.len() as f64).round() / 100.0);
+    let jumps_text =
+        if jumps > 0 { format!(" Jumps after which a track was found again: {jumps}.") } else { "".into() };
+    (outliers + jumps > 0).then(|| {
+        format!(
+            "Left out, as over 10 standard deviations from the prediction: {} ({share}%).{jumps_text}",
+            outliers + jumps
+        )
+    })
+}
+
+/// The residuals of each value, which under the right model are independent and standard normal.
+struct Checks(Vec<Sums>);
+
+#[derive(Clone, Default)]
+struct Sums {
+    count: f64,
+    squares: f64,
+    rare: f64,
+    /// The latest residuals of the track, and the sum of each one's products with those that followed it.
+    recent: [f64; LAGS],
+    products: [f64; LAGS],
+}
+
+impl Sums {
+    fn add(&mut self, z: f64) {
+        self.count += 1.0;
+        self.squares += z * z;
+        self.rare += f64::from(z.abs() > RARE_SDS);
+        self.products.iter_mut().zip(self.recent).for_each(|(sum, earlier)| *sum += z * earlier);
+        self.recent.copy_within(..LAGS - 1, 1);
+        self.recent[0] = z;
+    }
+
+    /// The strongest autocorrelation, and its lag.
+    fn autocorrelation(&self) -> (f64, usize) {
+        let by_lag = self.products.iter().map(|sum| sum / self.squares).zip(1..);
+        by_lag.max_by(|a, b| a.0.abs().total_cmp(&b.0.abs())).unwrap_or_default()
+    }
+}
+
+impl Checks {
+    fn of(fitted: &Fitted<'_>, data: &Data<'_>) -> Self {
+        let mut all = vec![Sums::default(); fitted.candidate.fields.len()];
+        let mut filter = Vec::from_iter(fitted.candidate.filter(&fitted.best.values, None));
+        fitted.likelihood(data).walk(&mut filter, |filter, is_fresh| {
+            if is_fresh {
+                all.iter_mut().for_each(|sums| sums.recent = [0.0; LAGS]);
+            }
+            let residuals = filter.first().and_then(scored).into_iter().flat_map(|(_, residuals)| residuals);
+            all.iter_mut().zip(residuals).filter(|(_, it)| it.is_scored()).for_each(|(sums, it)| sums.add(it.z()));
+        });
+        Self(all)
+    }
+
+    fn rows(&self, fields: &[String]) -> Vec<Vec<Value>> {
+        let row = |(sums, field): (&Sums, &String)| {
+            vec![
+                json!(field),
+                json!(sums.count as u64),
+                json!(sums.squares / sums.count),
+                json!(sums.autocorrelation().0),
+            ]
+        };
+        self.0.iter().zip(fields).map(row).collect()
+    }
+
+    /// A fault is told if it is large enough to matter, and too large to be chance.
+    fn remarks(&self, fields: &[String]) -> Vec<String> {
+        let total = |part: fn(&Sums) -> f64| self.0.iter().map(part).sum::<f64>();
+        let (count, rare) = (total(|sums| sums.count), total(|sums| sums.rare));
+        let nis = total(|sums| sums.squares) / count;
+        let mut remarks = vec![match libm::log(nis).abs() > (RARE_SDS * (2.0 / count).sqrt()).max(0.2) {
+            false => format!(
+                "Errors are as large as the filter expects: the mean nis of a value is {nis:.2}, and 1 is right."
+            ),
+            true => {
+                let (size, sureness) = if nis > 1.0 { ("larger", "narrow") } else { ("smaller", "wide") };
+                format!(
+                    "Errors are {size} than the filter expects, so its spreads are too {sureness}: the mean nis of a \
+                     value is {nis:.2}, and 1 is right."
+                )
+            }
+        }];
+        let pattern = |(sums, field): (&Sums, &String)| {
+            let (strength, lag) = sums.autocorrelation();
+            (strength.abs() > (RARE_SDS / sums.count.sqrt()).max(0.1)).then(|| {
+                format!(
+                    "Errors in {field} have an autocorrelation of {strength:.2} at lag {lag}, so the model misses some \
+                     pattern, and its spreads are only a guide."
+                )
+            })
+        };
+        remarks.extend(self.0.iter().zip(fields).filter_map(pattern));
+        if remarks.len() == 1 {
+            remarks.push("One error says little of the next, so the model leaves no pattern unexplained.".into());
+        }
+        if rare > 5.0 + 0.003 * count {
+            let share = 100.0 * rare / count;
+            remarks.push(format!(
+                "Large errors are common: {share:.1}% are as large as 0.1% should be, so expect more `outlier` \
+                 decisions than `outlier_tail` says."
+            ));
+        }
+        remarks
+    }
+}

@@ -1,0 +1,180 @@
+//! Learning an operator's settings from the readings that it would get.
+
+use std::collections::HashSet;
+
+use deciban_core::compile::{Arrival, SourceSettings};
+use deciban_core::config::{self, Settings};
+use deciban_core::limits::RECORDING_BYTES;
+use deciban_core::plan::Role;
+use deciban_core::problem::Problems;
+use deciban_core::recorder::Taped;
+use deciban_core::study::{Findings, Fit, Question};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::checked::Locator;
+use super::connect::format_named_by;
+use super::study::{options_of, placed};
+use super::{Checked, Pipeline, nodes, text_of, texts_of};
+use crate::Error;
+use crate::registry::named;
+
+const SOURCES: &str = "sources";
+const OPERATORS: &str = "operators";
+
+/// The field of a recording that holds the times which a live source would have stamped.
+const RECORDED_TIME: &str = "time";
+
+impl Pipeline {
+    /// How [`Pipeline::fit`] learns the settings of the operator called `name`, and with what options.
+    pub fn fitting(&self, name: &str) -> Result<Fit, Error> {
+        let kind = self.operator_type(name)?;
+        kind.fit.ok_or_else(|| {
+            let able = self.registry.operators().iter().filter(|it| it.fit.is_some()).map(|it| it.about.name);
+            let (type_name, able) = (kind.about.name, able.collect::<Vec<_>>().join(", "));
+            Error::of(format!("`{name}` is of type `{type_name}`, which has nothing to fit; these have: {able}"), None)
+        })
+    }
+
+    /// Learns the settings of the operator called `name` from the readings that it would get.
+    ///
+    /// Only what leads to the operator runs: no sink is written, and no state is used. The settings to be
+    /// learned may be absent. `options` is a table of what `deciban fit` takes as flags.
+    pub fn fit(&self, name: &str, options: impl Serialize) -> Result<Findings, Error> {
+        self.fit_with(name, options, |checked| checked.run().map(drop))
+    }
+
+    /// As [`Pipeline::fit`], where `run` runs the pipeline that records, and so can watch it.
+    pub fn fit_with(
+        &self,
+        name: &str,
+        options: impl Serialize,
+        run: impl FnOnce(Checked) -> Result<(), Error>,
+    ) -> Result<Findings, Error> {
+        let (fit, options, mut problems) = (self.fitting(name)?, options_of(options)?, Problems::default());
+        let (pipeline, schema) = (self.leading_to(name), (fit.options)());
+        // What cannot be expanded is reported by the check.
+        let settings = pipeline.expanded(&mut Problems::default());
+        let refuse = |problems: &Problems| Locator::default().locate(self, &settings, problems.list());
+        config::refuse_unknown(&options, &[&schema], &mut problems);
+        for (source, _) in nodes(&settings, Role::Source).filter(|source| self.is_live(*source)) {
+            let message = "this source is live, and fitting needs input that ends; name a file of its events to read \
+                           in its place";
+            problems.adopt(&[SOURCES, source], Problems::of("", message));
+        }
+        problems.check().map_err(|problems| refuse(&problems))?;
+
+        let mut own = settings[OPERATORS][name].as_object().cloned().unwrap_or_default();
+        let own_schema = (self.operator_type(name)?.schema)();
+        own.retain(|setting, _| config::keys_of(&own_schema).contains(&setting.as_str()));
+        let has_time = nodes(&settings, Role::Source).all(|(_, source)| source.contains_key("time"));
+        let question = Question { settings: &own, options: &options, has_time };
+        let mut stand_ins = (fit.complete)(&question);
+        stand_ins.retain(|setting, value| own.get(setting) != Some(value));
+
+        let Taped { recording, overridden, .. } = pipeline.with_settings(name, &stand_ins).record(name, run)?;
+        let readings = recording.series.iter().map(|it| it.numbers.len() / recording.width.max(1)).sum::<usize>();
+        let keys = recording.series.iter().map(|series| &series.key).collect::<HashSet<_>>().len();
+        let why = "an override gives their keys settings of their own";
+        let findings = match (readings, overridden) {
+            (0, 0) => Err(Problems::of("", "no reading reached this operator, so there is nothing to fit")),
+            (0, _) => Err(Problems::of("overrides", format!("all readings were left out, because {why}"))),
+            _ => (fit.run)(&question, &recording),
+        };
+        let mut findings = findings.map_err(|refused| refuse(&placed(&refused, &schema, name)))?;
+        let of_keys = if keys > 1 { format!(" of {keys} keys") } else { String::new() };
+        let more = if overridden > 0 { format!(" {overridden} more were left out, because {why}.") } else { "".into() };
+        findings.remarks.insert(0, format!("Fitted to {readings} readings{of_keys}.{more}"));
+        Ok(findings)
+    }
+
+    /// Lays `settings`, such as those that [`Pipeline::fit`] found, over the operator's. A null removes one.
+    pub fn with_settings(self, operator: &str, settings: &Settings) -> Self {
+        settings.iter().fold(self, |mut pipeline, (setting, value)| {
+            if !value.is_null() {
+                return pipeline.put(&[OPERATORS, operator, setting], value);
+            }
+            pipeline.retain_in(OPERATORS, operator, |known| known != setting);
+            pipeline
+        })
+    }
+
+    /// The names of the sources whose events reach the operator called `name`.
+    pub fn sources_of(&self, name: &str) -> Vec<String> {
+        nodes(&self.leading_to(name).settings, Role::Source).map(|(source, _)| source.into()).collect()
+    }
+
+    /// Has `source` read `files`, whatever its type. It keeps its key, its time and the like.
+    ///
+    /// A live source that would have stamped its events on arrival takes their times from the field `time`.
+    pub fn reading(mut self, source: &str, files: &[String]) -> Self {
+        let settings = self.expanded(&mut Problems::default());
+        let Some((_, old)) = nodes(&settings, Role::Source).find(|(known, _)| *known == source) else {
+            return self.set(&format!("{SOURCES}.{source}.path"), files);
+        };
+        let lacks_time = self.is_live((source, old)) && !old.contains_key("time");
+        let formats = self.registry.input_formats();
+        let implied = files.first().and_then(|file| format_named_by(file.as_ref(), formats));
+        let format = implied.filter(|_| text_of(old, "type") != Some("file")).or(text_of(old, "format")).or(implied);
+
+        let mut schemas = vec![schemars::schema_for!(SourceSettings)];
+        schemas.extend(named(formats, format.unwrap_or("jsonl")).map(|format| (format.schema)()));
+        let kept: Vec<&str> = schemas.iter().flat_map(config::keys_of).chain(["encoding"]).collect();
+        self.retain_in(SOURCES, source, |setting| kept.contains(&setting));
+        let mut new = vec![("type", json!("file")), ("path", json!(files))];
+        new.extend(format.filter(|_| old.contains_key("format")).map(|format| ("format", json!(format))));
+        new.extend(lacks_time.then(|| ("time", json!(RECORDED_TIME))));
+        new.into_iter().fold(self, |pipeline, (setting, value)| pipeline.put(&[SOURCES, source, setting], value))
+    }
+
+    /// Whether a source can go on for ever, or may, as it lacks something to be built.
+    fn is_live(&self, source: (&str, &Settings)) -> bool {
+        let end = self.source_end(source, &mut Problems::default());
+        let is_known = text_of(source.1, "type").is_some_and(|kind| named(self.registry.sources(), kind).is_some());
+        (is_known || end.transport.is_some()) && end.arrival() == Arrival::Live
+    }
+
+    /// Only the operator called `name`, and the nodes that lead to it.
+    fn leading_to(&self, name: &str) -> Self {
+        let settings = self.expanded(&mut Problems::default());
+        let (mut wanted, mut unvisited) = (HashSet::from([name]), vec![name]);
+        while let Some(next) = unvisited.pop() {
+            let node = settings.get(OPERATORS).and_then(|operators| operators.get(next)?.as_object());
+            let inputs = node.into_iter().flat_map(|node| texts_of(node, "input"));
+            unvisited.extend(inputs.filter_map(|input| input.split('.').next()).filter(|&input| wanted.insert(input)));
+        }
+        // What is wrong with an unknown input is best told among all the sources.
+        let has_source = nodes(&settings, Role::Source).any(|(source, _)| wanted.contains(source));
+        let mut pipeline = self.clone();
+        pipeline.settings.shift_remove(Role::Sink.section());
+        for section in [OPERATORS].into_iter().chain(has_source.then_some(SOURCES)) {
+            if let Some(Value::Object(nodes)) = pipeline.settings.get_mut(section) {
+                nodes.retain(|node, _| wanted.contains(node.as_str()));
+            }
+        }
+        pipeline
+    }
+
+    /// Runs with a recorder in the place of the operator called `name`.
+    fn record(self, name: &str, run: impl FnOnce(Checked) -> Result<(), Error>) -> Result<Taped, Error> {
+        // Without a sink, the operator's records would be printed.
+        let sink = json!({ "input": format!("{name}.summary"), "select": "operator" });
+        let mut checked = self.records("recording", sink, |_: serde::de::IgnoredAny| ()).check()?;
+        let control = checked.control();
+        let plan = std::sync::Arc::get_mut(&mut checked.assembly.plan);
+        let tape = plan.and_then(|plan| plan.record(name, move || control.stop()));
+        let tape = tape.ok_or_else(|| Error::Failed(format!("the readings of `{name}` cannot be recorded")))?;
+        run(checked)?;
+        tape.take().ok_or_else(|| {
+            let limit = RECORDING_BYTES >> 20;
+            let remedy = "fit on part of the input, or give the operator a `where`";
+            Error::of(format!("the readings of `{name}` take more than the limit of {limit} MiB; {remedy}"), None)
+        })
+    }
+
+    fn retain_in(&mut self, section: &str, node: &str, keeps: impl Fn(&str) -> bool) {
+        if let Some(Value::Object(node)) = self.settings.get_mut(section).and_then(|nodes| nodes.get_mut(node)) {
+            node.retain(|setting, _| keeps(setting));
+        }
+    }
+}
