@@ -54,7 +54,8 @@ impl Pipeline {
         let (fit, options, mut problems) = (self.fitting(name)?, options_of(options)?, Problems::default());
         let (pipeline, schema) = (self.leading_to(name), (fit.options)());
         // What cannot be expanded is reported by the check.
-        let settings = pipeline.expanded(&mut Problems::default());
+        let mut settings = pipeline.expanded(&mut Problems::default());
+        pipeline.add_format_defaults(&mut settings);
         let refuse = |problems: &Problems| Locator::default().locate(self, &settings, problems.list());
         config::refuse_unknown(&options, &[&schema], &mut problems);
         for (source, _) in nodes(&settings, Role::Source).filter(|source| self.is_live(*source)) {
@@ -108,7 +109,8 @@ impl Pipeline {
     ///
     /// A live source that would have stamped its events on arrival takes their times from the field `time`.
     pub fn reading(mut self, source: &str, files: &[String]) -> Self {
-        let settings = self.expanded(&mut Problems::default());
+        let mut settings = self.expanded(&mut Problems::default());
+        self.add_format_defaults(&mut settings);
         let Some((_, old)) = nodes(&settings, Role::Source).find(|(known, _)| *known == source) else {
             return self.set(&format!("{SOURCES}.{source}.path"), files);
         };
@@ -123,6 +125,9 @@ impl Pipeline {
         self.retain_in(SOURCES, source, |setting| kept.contains(&setting));
         let mut new = vec![("type", json!("file")), ("path", json!(files))];
         new.extend(format.filter(|_| old.contains_key("format")).map(|format| ("format", json!(format))));
+        // The old format may have implied these.
+        let is_implied = |setting: &&str| self.settings[SOURCES][source].get(setting).is_none();
+        new.extend(["key", "time"].into_iter().filter(is_implied).filter_map(|it| Some((it, old.get(it)?.clone()))));
         new.extend(lacks_time.then(|| ("time", json!(RECORDED_TIME))));
         new.into_iter().fold(self, |pipeline, (setting, value)| pipeline.put(&[SOURCES, source, setting], value))
     }

@@ -82,7 +82,7 @@ fn run(question: &Question<'_>, recording: &Recording) -> Result<Findings, Probl
     }
     let ranking = screen::rank(&fits, &sample);
     let chosen = fits.swap_remove(if named.is_some() { 0 } else { ranking[0].index });
-    let chosen = if sample.len() < all.len() { screen::extend(chosen, &all) } else { Ok(chosen) };
+    let chosen = if sample.len() < all.len() { chosen.extended(&all) } else { Ok(chosen) };
     let mut findings = report::findings(&chosen.map_err(|why| Problems::of("value", why))?, &all, &ranking);
     findings.remarks.extend(failures);
     Ok(findings)

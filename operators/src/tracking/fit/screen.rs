@@ -1,7 +1,7 @@
 //! Keeping gross outliers out of a fit, and comparing fits that kept out different ones.
 //!
-//! A fit leaves out what the operator, so fitted, rejects at its default gate. That is found by turns. Outliers
-//! can inflate a fit until they all pass the gate, so the first turns set it by the bulk of the residuals.
+//! A fit leaves out what the operator, so fitted, rejects at its default gate. That is found in rounds. Outliers
+//! can inflate a fit until they all pass the gate, so the first rounds set it by the bulk of the residuals.
 
 use std::f64::consts::LN_10;
 
@@ -13,60 +13,73 @@ use super::candidate::Candidate;
 use super::data::{Data, quantile};
 use super::likelihood::{Likelihood, Mark, Point, scored};
 
-const MOST_TURNS: usize = 12;
+const MOST_ROUNDS: usize = 12;
 
 /// The bulk is this share of the residuals. Of normal ones, it lies within [`BULK_SDS`].
 const BULK: f64 = 0.75;
 const BULK_SDS: f64 = 1.1503;
 
-/// The narrowest gate of a turn. Whatever inflates a fit lies beyond it.
+/// The narrowest gate of a round. Whatever inflates a fit lies beyond it.
 const NARROWEST_GATE: f64 = 2.0;
 
-/// Turns end when one changes the spread of the predictions by less than this share.
+/// Rounds end when one changes the spread of the predictions by less than this share.
 const SETTLED: f64 = 0.01;
+
+/// A track that is lost for more than this share of the readings, and this many, is turning and not jumping.
+const OFTEN_LOST: (f64, usize) = (0.003, 12);
+
+/// No turn begins further than this from the prediction, in standard deviations.
+const SHARPEST_TURN: f64 = 1000.0;
 
 /// A model at its most likely.
 pub struct Fitted<'a> {
     pub candidate: &'a Candidate,
     pub best: Point,
     pub marks: Vec<Mark>,
+    /// Whether readings that the filter loses, and then moves to, are movement that it should have followed.
+    follows_turns: bool,
 }
 
 /// Fits `candidate`, beginning without the outliers that `marks` tell of.
 pub fn fit<'a>(candidate: &'a Candidate, data: &Data<'_>, marks: Option<Vec<Mark>>) -> Result<Fitted<'a>, String> {
     let marks = marks.unwrap_or_else(|| vec![Mark::Used; data.rows().count()]);
-    let mut fitted = Fitted { candidate, best: Likelihood { candidate, data, marks: &marks }.maximum(None)?, marks };
-    for _ in 0..MOST_TURNS {
+    let best = Likelihood { candidate, data, marks: &marks }.maximum(None)?;
+    let mut fitted = Fitted { candidate, best, marks, follows_turns: false };
+    for _ in 0..MOST_ROUNDS {
         let gate = (DEFAULT_REJECT_SD * fitted.bulk_spread(data)).max(NARROWEST_GATE);
         // Values that outliers have shaped are no good start.
-        if gate > 0.8 * DEFAULT_REJECT_SD || !fitted.take_turn(data, gate, false) {
+        if gate > 0.8 * DEFAULT_REJECT_SD || !fitted.refit(data, gate, false) {
             break;
         }
     }
     Ok(fitted.settled(data))
 }
 
-/// Fits to all the `data` what was fitted to a sample of it.
-pub fn extend<'a>(Fitted { candidate, best, .. }: Fitted<'a>, data: &Data<'_>) -> Result<Fitted<'a>, String> {
-    let marks = marks(candidate, &best, data, DEFAULT_REJECT_SD);
-    let is_clean = marks.iter().all(|mark| *mark == Mark::Used);
-    let fitted = Fitted { candidate, best: Likelihood { candidate, data, marks: &marks }.maximum(Some(&best))?, marks };
-    Ok(if is_clean { fitted } else { fitted.settled(data) })
-}
-
 impl Fitted<'_> {
+    /// Fits to all the `data` what was fitted to a sample of it.
+    pub fn extended(mut self, data: &Data<'_>) -> Result<Self, String> {
+        self.marks = self.screen(data, DEFAULT_REJECT_SD);
+        self.best = self.likelihood(data).maximum(Some(&self.best))?;
+        Ok(if self.marks.iter().all(|mark| *mark == Mark::Used) { self } else { self.settled(data) })
+    }
+
     pub fn likelihood<'a>(&'a self, data: &'a Data<'a>) -> Likelihood<'a> {
         Likelihood { candidate: self.candidate, data, marks: &self.marks }
     }
 
     fn settled(mut self, data: &Data<'_>) -> Self {
-        let _ = (0..MOST_TURNS).all(|_| self.take_turn(data, DEFAULT_REJECT_SD, true));
-        self
+        let _ = (0..MOST_ROUNDS).all(|_| self.refit(data, DEFAULT_REJECT_SD, true));
+        let runs = self.marks.split(|mark| *mark == Mark::Used);
+        let lost: usize = runs.filter(|run| run.contains(&Mark::Jump)).map(<[Mark]>::len).sum();
+        if self.follows_turns || lost <= OFTEN_LOST.1.max((OFTEN_LOST.0 * self.marks.len() as f64) as usize) {
+            return self;
+        }
+        Self { follows_turns: true, ..self }.settled(data)
     }
 
     /// Fits again without what `gate` rejects, and says whether that changed much.
-    fn take_turn(&mut self, data: &Data<'_>, gate: f64, goes_on: bool) -> bool {
-        let marks = marks(self.candidate, &self.best, data, gate);
+    fn refit(&mut self, data: &Data<'_>, gate: f64, goes_on: bool) -> bool {
+        let marks = self.screen(data, gate);
         if marks == self.marks {
             return false;
         }
@@ -76,6 +89,43 @@ impl Fitted<'_> {
         let change = (best.log_spread() - self.best.log_spread()).abs();
         (self.best, self.marks) = (best, marks);
         change > SETTLED
+    }
+
+    /// What to make of each reading, by what the operator does with it at `gate`.
+    fn screen(&self, data: &Data<'_>, gate: f64) -> Vec<Mark> {
+        let mut marks = Vec::with_capacity(data.len());
+        // Where the present run of rejections began, and how far from the prediction.
+        let mut lost: Option<(usize, f64)> = None;
+        self.run(data, gate, |filter, mark, place| {
+            let nis = scored(filter).map(|(nis, _)| nis);
+            lost.take_if(|_| place == 0 || mark == Mark::Used && nis.is_some());
+            if mark != Mark::Used {
+                lost.get_or_insert((marks.len(), nis.map_or(f64::INFINITY, f64::sqrt)));
+            }
+            marks.push(mark);
+            if let Some((from, ..SHARPEST_TURN)) = lost.take_if(|_| mark == Mark::Jump).filter(|_| self.follows_turns) {
+                marks[from..].fill(Mark::Used);
+            }
+        });
+        marks
+    }
+
+    /// Runs the operator as a pipeline would. `visit` gets it after each reading, with that reading's mark and place.
+    fn run(&self, data: &Data<'_>, gate: f64, mut visit: impl FnMut(&Estimator<Kalman>, Mark, usize)) {
+        let (Some(mut filter), mut place) = (self.candidate.filter(&self.best.values, Some(gate)), 0) else { return };
+        for row in data.rows() {
+            if row.is_first {
+                filter.restart();
+                place = 0;
+            }
+            let mark = match filter.update_at(row.time, row.numbers) {
+                Ok([]) => Mark::Used,
+                Ok([.., last]) if last.name == "reacquired" => Mark::Jump,
+                _ => Mark::Skipped,
+            };
+            visit(&filter, mark, place);
+            place += 1;
+        }
     }
 
     /// The spread of the bulk of the residuals, where the model expects 1.
@@ -88,36 +138,6 @@ impl Fitted<'_> {
         });
         sizes.into_iter().filter_map(|sizes| quantile(sizes, BULK)).fold(BULK_SDS, f64::min) / BULK_SDS
     }
-}
-
-/// Runs the operator as a pipeline would. `visit` gets it after each reading, with that reading's mark and place.
-fn run(
-    candidate: &Candidate,
-    at: &Point,
-    data: &Data<'_>,
-    gate: f64,
-    mut visit: impl FnMut(&Estimator<Kalman>, Mark, usize),
-) {
-    let (Some(mut filter), mut place) = (candidate.filter(&at.values, Some(gate)), 0) else { return };
-    for row in data.rows() {
-        if row.is_first {
-            filter.restart();
-            place = 0;
-        }
-        let mark = match filter.update_at(row.time, row.numbers) {
-            Ok([]) => Mark::Used,
-            Ok([.., last]) if last.name == "reacquired" => Mark::Jump,
-            _ => Mark::Skipped,
-        };
-        visit(&filter, mark, place);
-        place += 1;
-    }
-}
-
-fn marks(candidate: &Candidate, at: &Point, data: &Data<'_>, gate: f64) -> Vec<Mark> {
-    let mut marks = Vec::with_capacity(data.len());
-    run(candidate, at, data, gate, |_, mark, _| marks.push(mark));
-    marks
 }
 
 /// How well one model does.
@@ -139,7 +159,7 @@ pub fn rank(fits: &[Fitted<'_>], data: &Data<'_>) -> Vec<Rank> {
     let warm_up = fits.iter().map(|fitted| fitted.candidate.warm_up).max().unwrap_or(0);
     let scores = |fitted: &Fitted<'_>| {
         let mut scores = Vec::new();
-        run(fitted.candidate, &fitted.best, data, DEFAULT_REJECT_SD, |filter, mark, place| {
+        fitted.run(data, DEFAULT_REJECT_SD, |filter, mark, place| {
             let (nis, residuals) = scored(filter).filter(|_| place >= warm_up).unwrap_or((0.0, &[]));
             let precisions = || residuals.iter().filter(|it| it.is_scored()).map(|it| it.conditional_precision);
             let normaliser: f64 = precisions().map(|it| libm::log(it / std::f64::consts::TAU)).sum();
