@@ -6,7 +6,7 @@ use deciban_connectors::{decode, encode, transport};
 use deciban_core::config::{self, About, Settings};
 use deciban_core::operator::{Operator, OperatorType, Transform};
 use deciban_core::problem::Problems;
-use deciban_operators::{rules, sequential, statistics, tracking};
+use deciban_operators::{monitoring, rules, sequential, series, statistics, tracking};
 use deciban_runtime::{Component, InputFormat, OutputFormat, Setup, Sink, Source};
 use schemars::Schema;
 
@@ -31,6 +31,10 @@ impl Default for Registry {
             .with_operator::<sequential::BayesTest>()
             .with_operator::<sequential::Evidence>()
             .with_operator::<sequential::Sprt>()
+            .with_operator::<monitoring::Silence>()
+            .with_operator::<series::Latest>()
+            .with_operator::<series::Rate>()
+            .with_operator::<series::Windows>()
             .with_operator::<statistics::Moments>()
             .with_operator::<tracking::Kalman>()
             .with_source::<transport::FileSource>()

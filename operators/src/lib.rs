@@ -4,6 +4,7 @@ pub mod distribution;
 pub mod monitoring;
 pub mod rules;
 pub mod sequential;
+pub mod series;
 pub mod simulation;
 pub mod special;
 pub mod statistics;

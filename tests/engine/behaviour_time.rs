@@ -7,7 +7,7 @@ const DECISIONS: (&str, &str) = ("hot.decisions", "time key decision");
 const USED: (&str, &str) = ("level.summary rejected", "line key count");
 
 /// A driver of one live source.
-fn live(settings: &str, operators: &str, select: (&str, &str)) -> (Case, Driver) {
+pub fn live(settings: &str, operators: &str, select: (&str, &str)) -> (Case, Driver) {
     let case = Case::of(&format!("type = 'stdin' | follow = true | {settings}"), operators, select, "");
     let driver = Driver::new(&case, 2, 1);
     (case, driver)

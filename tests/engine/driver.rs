@@ -119,8 +119,13 @@ impl Driver {
 
     /// Says that the first source has been idle for so long. Gives the new rows.
     pub fn idle(&mut self, seconds: i64) -> String {
+        self.idle_at(seconds, 0)
+    }
+
+    /// Likewise, when the wall clock stands at the second `wall`.
+    pub fn idle_at(&mut self, seconds: i64, wall: i64) -> String {
         let idle = Duration::from_seconds(seconds);
-        self.engine.intake.tick(&[(0, idle)], idle);
+        self.engine.intake.tick(&[(0, idle)], idle, Time(Duration::from_seconds(wall).0));
         self.new_rows()
     }
 

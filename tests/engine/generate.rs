@@ -148,7 +148,14 @@ impl Generator {
             self.maybe(0.4, &mut settings["overrides"], &[json!([change])]);
         }
         let kind = settings["type"].as_str().unwrap().to_string();
+        if kind == "silence" && input.key.len() == 1 {
+            self.maybe(0.7, &mut settings["expect"], &[json!(["h1", "absent", "east", "away"])]);
+        }
         let mut events = Port { name: format!("{name}.events"), ..input.clone() };
+        if kind == "window" || kind == "latest" {
+            (events.numbers, events.texts) = (Vec::new(), input.key.clone());
+            events.texts.extend(input.key.is_empty().then(|| "_time".into()));
+        }
         events.numbers.extend(estimate);
         self.ports.push(events);
         if kind == "filter" || kind == "derive" {
@@ -158,7 +165,7 @@ impl Generator {
         self.maybe(0.35, &mut settings["expire_after"], &[json!("4s"), json!("40s")]);
         self.maybe(0.2, &mut settings["max_keys"], &[json!(2), json!(8)]);
         self.ports.push(port(format!("{name}.summary"), &input.key, &["count"], &["operator"]));
-        if kind != "moments" {
+        if !["moments", "window", "latest"].contains(&&*kind) {
             self.maybe(0.4, &mut settings["labels"], &[json!({ "note": format!("{{{}}}!", input.texts[0]) })]);
             self.maybe(0.4, &mut settings["include"], &[json!([x])]);
             self.ports.push(port(format!("{name}.decisions"), &input.key, &["count"], &["decision", "operator"]));
@@ -170,7 +177,7 @@ impl Generator {
     fn kind(&mut self, name: &str, x: &str, y: &str) -> (Value, Option<String>, Value) {
         let own = |estimate: &str| Some(format!("{name}.{estimate}"));
         let normal = |mean| json!({ "dist": "normal", "mean": mean, "sd": 2 });
-        match self.rng.random_range(0..9) {
+        match self.rng.random_range(0..14) {
             0 => (json!({ "type": "filter", "when": format!("{x} > 2") }), None, json!({ "when": format!("{y} < 8") })),
             1 => {
                 let (field, sum) = (format!("{name}_sum"), format!("({x} + {y}) / 2"));
@@ -200,6 +207,17 @@ impl Generator {
                 });
                 (settings, own("decibans"), json!({ "weight": y }))
             }
+            6..9 => {
+                let values = json!({ "n": format!("sum({x}) + count(*)") });
+                let mut settings = json!({ "type": "window", "size": "20s", "values": values, "max_empty": 3 });
+                self.maybe(0.5, &mut settings["every"], &[json!("5s")]);
+                (settings, own("n"), json!({ "size": "1m" }))
+            }
+            9 => {
+                let values = json!({ "low": format!("CASE WHEN {x} < 5 THEN {x} END"), "any": y });
+                (json!({ "type": "latest", "values": values }), own("low"), json!({ "max_age": "9s" }))
+            }
+            10 => (json!({ "type": "silence", "for": "15s" }), None, json!({ "for": "3s" })),
             _ => {
                 let mut settings = json!({ "type": "threshold", "when": format!("{x} > 2") });
                 self.maybe(0.7, &mut settings["for"], &[json!("2s"), json!("20s")]);

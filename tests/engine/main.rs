@@ -3,6 +3,7 @@
 mod behaviour_events;
 mod behaviour_keys;
 mod behaviour_ports;
+mod behaviour_series;
 mod behaviour_time;
 mod case;
 mod contract;

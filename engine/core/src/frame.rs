@@ -10,6 +10,7 @@ use std::sync::Arc;
 use arrow_buffer::ScalarBuffer;
 
 use crate::batch::{Batch, ColumnId, Origin};
+use crate::intake::Attention;
 use crate::keyed::Keys;
 use crate::time::{Time, TimeForm};
 use crate::verdict::Ruling;
@@ -121,6 +122,7 @@ pub(crate) struct Moment {
     pub clock: Arc<[Time]>,
     /// The form of each source's times.
     pub time_forms: Arc<[TimeForm]>,
+    pub attention: Attention,
     pub cue: Cue,
 }
 

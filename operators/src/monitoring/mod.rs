@@ -1,5 +1,7 @@
 //! Monitors, which raise one alert an incident within a budget of false alarms.
 
 mod budget;
+mod silence;
 
 pub use budget::{Budget, BudgetSettings, Pace};
+pub use silence::{Silence, SilenceConfig};

@@ -91,6 +91,9 @@ impl Pages {
         let estimates = declared.estimates.into_iter().map(|it| term(it.name, note(it.is_score), it.meaning));
         let decisions = declared.decisions.into_iter().map(|(name, meaning)| term(name, "", meaning));
         self.terms(level, "Estimates, with the example's settings", estimates.collect());
+        let emitted =
+            declared.emitted.into_iter().filter(|it| !it.meaning.is_empty()).map(|it| term(it.name, "", it.meaning));
+        self.terms(level, "Fields of its own events, with the example's settings", emitted.collect());
         self.terms(level, "Decisions, with the example's settings", decisions.collect());
         Ok(())
     }

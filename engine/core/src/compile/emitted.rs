@@ -24,7 +24,8 @@ impl Compiler<'_> {
             let supply = Supply::Written(RecordField::Emitted(field.kind, index), field.kind);
             let (own, below) = (field.name.clone(), format!("{}.{}", plan.name, field.name));
             let (shown, other) = if has_own_names { (own, below) } else { (below, own) };
-            written.push((shown, supply.clone()));
+            // Only operands have no meaning of their own.
+            if field.meaning.is_empty() { &mut others } else { &mut written }.push((shown, supply.clone()));
             others.push((other, supply));
         }
         let key = common.key.iter().enumerate();
@@ -36,13 +37,25 @@ impl Compiler<'_> {
         others.extend(time_names.map(|(name, _)| (name.clone(), time.clone())));
 
         let kinds = |fields: &[(String, Supply)]| fields.iter().map(|(name, it)| (name.clone(), it.kind())).collect();
-        Stream {
+        let (name, expressions) = (plan.name.clone(), declared.expressions.clone());
+        let mut stream = Stream {
             table,
             key: common.served.key.clone(),
             fields: kinds(&fields),
             aliases: kinds(&others),
             sources: Vec::new(),
             layer: Layer::Records { stage, operator, port: Port::Events, fields: [fields, others].concat() },
+        };
+        for (setting, own, sql) in expressions {
+            let parent = self.add_stream(stream.clone());
+            let value = self.read_sql(common.node, &setting, parent, &sql, None);
+            stream.fields.retain(|(known, _)| *known != own);
+            stream.fields.push((own.clone(), value.kind()));
+            stream.aliases.push((format!("{name}.{own}"), value.kind()));
+            if let Layer::Records { fields, .. } = &mut stream.layer {
+                fields.splice(0..0, [format!("{name}.{own}"), own].map(|name| (name, Supply::Ready(value.clone()))));
+            }
         }
+        stream
     }
 }

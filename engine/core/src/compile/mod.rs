@@ -19,6 +19,7 @@ use std::sync::Arc;
 use graph::{Graph, Link};
 pub(crate) use operator::{hides, hides_field};
 use scope::{Layer, Stream, TableDraft};
+pub(crate) use settings::scalar_texts;
 pub use settings::{OperatorSettings, PipelineSettings, SinkSettings, SourceSettings};
 use source::SourceDraft;
 
@@ -272,7 +273,9 @@ impl<'a> Compiler<'a> {
         let minds_order =
             |it: &OperatorPlan| (0..it.models.len()).any(|variant| it.variants.declared(variant).in_time_order);
         let time_matters = has_timers || self.stages.iter().flat_map(|stage| &stage.operators).any(minds_order);
+        let minds_breaks = self.stages.iter().flat_map(|stage| &stage.operators).any(|it| it.reads_clock);
         Plan {
+            minds_breaks,
             nodes: self.nodes,
             sources: self.sources.into_iter().map(|source| source.finish(time_matters)).collect(),
             tasks: self.tasks,

@@ -123,14 +123,12 @@ impl Compiler<'_> {
         let key = self.key_of(common);
         let declared: Vec<&Declared> = attempt.variants.iter().map(|(declared, _)| declared).collect();
         let differs = |other: &&Declared| {
-            let shape = |it: &Declared| (it.inputs.len(), it.texts.len());
             other.estimates != declared[0].estimates
-                || other.emitted != declared[0].emitted
-                || shape(other) != shape(declared[0])
+                || (&other.emitted, &other.expressions) != (&declared[0].emitted, &declared[0].expressions)
         };
         let odd_one = declared.iter().position(differs);
         if let (Some(variant), Some(_)) = (odd_one, &attempt.built) {
-            let message = "an override must leave the operator with the same estimates and as many inputs";
+            let message = "an override must leave the operator with the same estimates";
             self.refuse(node, &format!("overrides.{}", variant - 1), message);
         }
         let alike = if odd_one.is_some() { &declared[..1] } else { &declared };
@@ -138,12 +136,16 @@ impl Compiler<'_> {
         let attachments = self.attachments(common);
         let (Some(built), None) = (attempt.built, odd_one) else { return };
 
-        let stage = self.stage_for(common, key, inputs.iter().chain(&texts).chain(&attachments.values));
+        let expected = declared[0].expected.clone();
+        let stage =
+            self.stage_for(common, key, !expected.is_empty(), inputs.iter().chain(&texts).chain(&attachments.values));
         let Stage { table, timed_by, .. } = self.stages[stage];
         let paths = self.tables[table].paths;
         let mut records =
             || RecordsPlan { table: self.add_table(has_time, timed_by, paths), is_read: false, columns: Vec::new() };
         let (events, decisions, summary) = (records(), records(), records());
+        let uses_timers = declared.iter().any(|declared| declared.uses_timers);
+        self.tables[events.table].is_delayed = uses_timers || self.tables[table].is_delayed;
         let model = |settings| model_of(settings, schema, implementation.decision_settings, &common.key, has_time);
         self.stages[stage].operators.push(OperatorPlan {
             node,
@@ -160,7 +162,9 @@ impl Compiler<'_> {
             attachment_names: attachments.names.clone(),
             labels: attachments.labels.clone(),
             summary_every: settings.summary_every,
-            uses_timers: declared.iter().any(|declared| declared.uses_timers),
+            uses_timers,
+            reads_clock: declared.iter().any(|declared| declared.reads_clock),
+            expected,
             finishes: declared.iter().any(|declared| declared.finishes),
             models: all.iter().map(model).collect(),
             state_version: implementation.state_version,
@@ -170,10 +174,16 @@ impl Compiler<'_> {
 
     fn inputs(&mut self, common: &Common, key: &[Expr], declared: &[&Declared]) -> Vec<Expr> {
         let Common { node, stream, ref variants, .. } = *common;
-        let compile = |compiler: &mut Self, variant, (setting, input): &&(String, Input)| {
+        let compile = |compiler: &mut Self, variant, wish: &Option<&(String, Input)>| {
+            let Some((setting, input)) = wish else { return Expr::null(Kind::Number) };
             let setting = &variants.setting(variant, setting);
             match input {
                 Input::Number(field) => compiler.read_field(node, setting, stream, field, Kind::Number),
+                Input::NumberWhere(field, condition) => {
+                    let holds = compiler.read_sql(node, setting, stream, condition, Some(Kind::Flag));
+                    let value = compiler.read_field(node, setting, stream, field, Kind::Number);
+                    readings::only_where(holds, value, Expr::null(Kind::Number))
+                }
                 Input::Expression(text) => compiler.read_sql(node, setting, stream, text, Some(Kind::Number)),
                 Input::Condition(text) => compiler.read_sql(node, setting, stream, text, Some(Kind::Flag)),
                 Input::Category(field, names) => {
@@ -182,21 +192,30 @@ impl Compiler<'_> {
                 }
             }
         };
-        let wishes = |index: usize| declared.iter().map(move |declared| &declared.inputs[index]);
-        (0..declared[0].inputs.len()).map(|index| self.by_variant((variants, key), wishes(index), compile)).collect()
+        let wishes = |index: usize| declared.iter().map(move |declared| declared.inputs.get(index));
+        let width = declared.iter().map(|declared| declared.inputs.len()).max().unwrap_or(0);
+        (0..width).map(|index| self.by_variant((variants, key), wishes(index), compile)).collect()
     }
 
     fn texts(&mut self, common: &Common, key: &[Expr], declared: &[&Declared]) -> Vec<Expr> {
         let Common { node, stream, ref variants, .. } = *common;
-        let compile = |compiler: &mut Self, variant, (setting, field): &&(String, String)| {
+        let compile = |compiler: &mut Self, variant, wish: &Option<&(String, String)>| {
+            let Some((setting, field)) = wish else { return Expr::null(Kind::Text) };
             compiler.read_field(node, &variants.setting(variant, setting), stream, field, Kind::Text)
         };
-        let wishes = |index: usize| declared.iter().map(move |declared| &declared.texts[index]);
-        (0..declared[0].texts.len()).map(|index| self.by_variant((variants, key), wishes(index), compile)).collect()
+        let wishes = |index: usize| declared.iter().map(move |declared| declared.texts.get(index));
+        let width = declared.iter().map(|declared| declared.texts.len()).max().unwrap_or(0);
+        (0..width).map(|index| self.by_variant((variants, key), wishes(index), compile)).collect()
     }
 
     /// A stage that can run the operator, which reads `values`: an earlier one if any suits.
-    fn stage_for<'v>(&mut self, common: &Common, key: Vec<Expr>, values: impl Iterator<Item = &'v Expr>) -> usize {
+    fn stage_for<'v>(
+        &mut self,
+        common: &Common,
+        key: Vec<Expr>,
+        is_alone: bool,
+        values: impl Iterator<Item = &'v Expr>,
+    ) -> usize {
         let table = self.streams[common.stream].table;
         let wanted = Stage {
             table,
@@ -204,6 +223,7 @@ impl Compiler<'_> {
             only: common.settings.only.clone().zip(common.only.clone()),
             has_time: self.tables[table].has_time,
             timed_by: self.tables[table].timed_by,
+            is_delayed: self.tables[table].is_delayed,
             expire_after: common.settings.expire_after,
             max_keys: common.settings.max_keys,
             ..Stage::default()
@@ -216,6 +236,7 @@ impl Compiler<'_> {
         };
         let suits = |(stage, &task): (&Stage, &usize)| {
             (stage.table, stage.expire_after, stage.max_keys) == (table, wanted.expire_after, wanted.max_keys)
+                && !(is_alone || stage.expects_keys())
                 && ready_after <= task + 1
                 && same(&stage.key, &wanted.key)
                 && same(stage.only.as_slice(), wanted.only.as_slice())

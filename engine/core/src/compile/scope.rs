@@ -28,6 +28,8 @@ pub(super) struct TableDraft {
     pub has_time: bool,
     /// The source in whose form its times are written.
     pub timed_by: usize,
+    /// Whether timers make some of its rows.
+    pub is_delayed: bool,
     /// For each column, how many tasks must have run before it is there.
     pub ready_after: Vec<usize>,
     born_after: usize,
@@ -139,7 +141,15 @@ impl Compiler<'_> {
     pub(super) fn add_table(&mut self, has_time: bool, timed_by: usize, paths: u64) -> usize {
         let born_after = self.tasks.len();
         let ready_after = vec![born_after; TIME + 1];
-        self.tables.push(TableDraft { has_time, timed_by, ready_after, born_after, paths, copied: HashMap::new() });
+        self.tables.push(TableDraft {
+            has_time,
+            timed_by,
+            is_delayed: false,
+            ready_after,
+            born_after,
+            paths,
+            copied: HashMap::new(),
+        });
         self.tables.len() - 1
     }
 
@@ -166,11 +176,13 @@ impl Compiler<'_> {
         let has_time = from.iter().all(|&table| self.tables[table].has_time);
         let paths = from.iter().map(|&table| self.tables[table].paths).fold(0, u64::saturating_add);
         let timed_by = self.tables[from[0]].timed_by;
+        let is_delayed = from.iter().any(|&table| self.tables[table].is_delayed);
         let mut columns = vec![(ORIGIN, vec![Expr::origins(); from.len()])];
         columns.extend(has_time.then(|| (TIME, vec![Expr::column(TIME, Kind::Time); from.len()])));
         let (task, table) = (self.tasks.len(), self.tables.len());
         self.tasks.push(Task::Pick(Pick { node, table, from, keep, timed_by, columns }));
         self.add_table(has_time, timed_by, paths);
+        self.tables[table].is_delayed = is_delayed;
 
         let layer = Layer::Picked { parents: parents.to_vec(), task };
         let mut stream = Stream { table, layer, ..self.streams[parents[0]].clone() };

@@ -4,6 +4,7 @@
 //! sources) comes in as arguments. Finite sources merge by time.
 
 mod assemble;
+mod attention;
 mod audit;
 mod closing;
 mod piece;
@@ -14,6 +15,7 @@ mod spikes;
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+pub(crate) use attention::Attention;
 use audit::Audit;
 pub use closing::Closing;
 pub use piece::Piece;
@@ -36,6 +38,7 @@ pub struct Intake {
     /// Live input, in the order that it came.
     live: VecDeque<Live>,
     clock: Time,
+    attention: Attention,
     next_step: u64,
     /// If no event has come since the closing frames were last made, whether those were final.
     closed: Option<bool>,
@@ -48,7 +51,8 @@ pub struct Intake {
 enum Live {
     Whole(usize, Piece),
     Items(usize, Vec<Item>),
-    Tick(Time),
+    /// The time that it has become, and whether that ends a break.
+    Tick(Time, bool),
     Refusal(Rejection),
 }
 
@@ -59,7 +63,9 @@ impl Intake {
             queues: plan.sources.iter().map(Queue::new).collect(),
             live: VecDeque::new(),
             clock: Time::NONE,
-            next_step: 0,
+            attention: Attention::UNBROKEN,
+            // Expected keys are first seen at step 0.
+            next_step: 1,
             closed: None,
             time_forms: Arc::default(),
             repeats: Vec::new(),
@@ -78,6 +84,9 @@ impl Intake {
                 .max()
                 .into_iter()
                 .for_each(|latest| piece.stamp_no_earlier_than(latest));
+        }
+        if self.plan.sources[source].is_live && self.plan.minds_breaks {
+            self.attention.attend(piece.arrival, self.clock);
         }
         self.audit.observe(source, &piece);
         self.closed.take_if(|_| piece.batch.rows() > 0);
@@ -98,8 +107,11 @@ impl Intake {
 
     /// Notes that a live source has been caught up and idle for `idle`, so that time runs on without it.
     ///
-    /// `all_idle` is how long every live source has been, and moves the clock.
-    pub fn tick(&mut self, idle: &[(usize, Duration)], all_idle: Duration) {
+    /// `all_idle` is how long every live source has been, and moves the clock. `wall` is the wall clock.
+    /// False if the tick changes nothing, and so need not be replayed.
+    pub fn tick(&mut self, idle: &[(usize, Duration)], all_idle: Duration, wall: Time) -> bool {
+        let minds_breaks = self.plan.minds_breaks;
+        let ends_break = minds_breaks && self.attention.attend(wall, self.clock);
         for &(source, idle) in idle {
             self.queues[source].release_after_idle(idle);
             self.pass_on_live(source);
@@ -107,9 +119,12 @@ impl Intake {
         // Events that `lateness` may yet release must not find the clock ahead of them.
         let reached =
             self.queues.iter().filter_map(|queue| Some(queue.latest.known()?.after(all_idle).before(queue.lateness())));
-        if let Some(now) = reached.max().filter(|now| *now > self.clock && self.plan.has_timers) {
-            self.live.push_back(Live::Tick(now));
+        let is_waiting = self.clock == Time::NONE && self.plan.stages.iter().any(|stage| stage.expects_keys());
+        let now = reached.max().or(is_waiting.then_some(wall));
+        if let Some(now) = now.filter(|now| *now > self.clock && self.plan.has_timers) {
+            self.live.push_back(Live::Tick(now, ends_break));
         }
+        minds_breaks || self.has_more()
     }
 
     /// Notes that `source` has ended, and releases what it holds. Unless that `is_final`, it is a
@@ -180,7 +195,7 @@ impl Intake {
                 Some(Live::Items(source, items)) => {
                     self.frame_of_items(&items.into_iter().map(|item| (source, item)).collect::<Vec<_>>())?
                 }
-                Some(Live::Tick(now)) => self.frame(1, now, [now].into_iter()),
+                Some(Live::Tick(now, ends_break)) => self.tick_frame(now, ends_break),
                 Some(Live::Refusal(rejection)) => {
                     Frame { rejections: vec![rejection], ..self.frame(1, Time::NONE, [Time::NONE].into_iter()) }
                 }
@@ -208,6 +223,17 @@ impl Intake {
         items
     }
 
+    fn tick_frame(&mut self, now: Time, ends_break: bool) -> Frame {
+        // Before any event, `now` is the wall clock, which says nothing of the times that events will have.
+        let has_had_event = self.queues.iter().any(|queue| queue.latest.known().is_some());
+        let attention = self.attention;
+        let mut frame = self.frame(1, if has_had_event { now } else { Time::NONE }, [now].into_iter());
+        if !ends_break || !has_had_event {
+            (self.attention, frame.moment.attention) = (attention, attention.idle());
+        }
+        frame
+    }
+
     /// An empty frame of `steps` steps with the given `times`, of which the latest is `latest`.
     fn frame(&mut self, steps: usize, latest: Time, times: impl Iterator<Item = Time>) -> Frame {
         let advance = |clock: &mut Time, time: Time| {
@@ -215,9 +241,15 @@ impl Intake {
             Some(*clock)
         };
         let clock = if self.plan.watches_clock { times.scan(self.clock, advance).collect() } else { Arc::default() };
+        if self.clock == Time::NONE && latest != Time::NONE {
+            self.attention = self.attention.afresh();
+        }
         let mut frame = self.cued_frame(Cue::Read, steps as u64);
         (frame.moment.clock, frame.tallies) = (clock, std::mem::take(&mut self.repeats));
-        self.clock = self.clock.max(latest);
+        if latest > self.clock {
+            self.clock = latest;
+            self.attention.reach(latest);
+        }
         frame
     }
 
@@ -230,7 +262,14 @@ impl Intake {
         self.next_step += steps;
         Frame::new(
             self.plan.tables,
-            Moment { first_step, clock_before: self.clock, clock: Arc::default(), time_forms, cue },
+            Moment {
+                first_step,
+                clock_before: self.clock,
+                clock: Arc::default(),
+                time_forms,
+                attention: self.attention,
+                cue,
+            },
         )
     }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::queue::{Item, QueueState, Sort};
-use super::{Intake, Piece};
+use super::{Attention, Intake, Piece};
 use crate::batch::Chunk;
 use crate::plan::Plan;
 use crate::time::{Time, TimeForm};
@@ -24,6 +24,7 @@ pub struct IntakeSnapshot {
 pub struct SavedIntake {
     /// The clock.
     pub clock: Time,
+    attention: Attention,
     next_step: u64,
     closed: Option<bool>,
     order: (Time, u64, u64),
@@ -83,7 +84,10 @@ impl Intake {
             items.push(queue.items());
         }
         let (clock, next_step, closed, order) = (self.clock, self.next_step, self.closed, self.audit.order());
-        IntakeSnapshot { saved: SavedIntake { clock, next_step, closed, order, sources }, items }
+        IntakeSnapshot {
+            saved: SavedIntake { clock, attention: self.attention, next_step, closed, order, sources },
+            items,
+        }
     }
 
     /// The intake that was saved. `decode` gives the piece of a source's chunk that came at the given time.
@@ -97,6 +101,7 @@ impl Intake {
     ) -> Result<Self, String> {
         let mut intake =
             Self { clock: saved.clock, next_step: saved.next_step, closed: saved.closed, ..Self::new(plan.clone()) };
+        intake.attention = if plan.minds_breaks { saved.attention } else { Attention::UNBROKEN };
         intake.audit.restore_order(saved.order);
         for (index, source) in plan.sources.iter().enumerate() {
             let Some(saved) = saved.sources.iter().find(|saved| saved.name == plan.nodes[index].name) else { continue };

@@ -29,10 +29,14 @@ pub(super) struct Clerk<'a> {
 impl<'a> Clerk<'a> {
     pub fn new(scene: &'a Scene<'a>, notes: &'a mut Notes) -> Self {
         let texts = scene.plan.texts.iter().map(|text| text.evaluate(scene.batch)).collect();
+        let mut cx = Cx::new(scene.plan.variants.declared(0), texts);
+        if scene.plan.variants.declared(0).reads_steps {
+            cx.steps.extend((0..scene.slots.len()).map(|row| scene.moment.first_step + u64::from(scene.step_of(row))));
+        }
         Self {
             scene,
             notes,
-            cx: Cx::new(scene.plan.variants.declared(0), texts),
+            cx,
             timers: Vec::new(),
             attachments: None,
             decisions: RecordsWriter::default(),
@@ -49,6 +53,11 @@ impl<'a> Clerk<'a> {
     pub fn begin_timer(&mut self, place: (u32, Cause), slot: usize) {
         self.cx.row = self.scene.slots.len() + self.timers.len();
         self.timers.push((place, slot));
+        if self.cx.steps.len() == self.cx.row {
+            self.cx.steps.push(self.scene.moment.first_step + u64::from(place.0));
+        }
+        self.cx.clock = self.scene.moment.clock_at(place.0);
+        self.cx.listening_since = self.scene.moment.attention.since(self.cx.clock);
     }
 
     #[cold]
@@ -66,9 +75,14 @@ impl<'a> Clerk<'a> {
     /// Reports a fault of a key that no record caused.
     pub fn mishap(&mut self, step: u32, slot: usize, what: &str) {
         self.cx.withdraw();
+        self.report(step, slot, |key| format!("{what}, so the state of key {key} was reset"));
+    }
+
+    fn report(&mut self, step: u32, slot: usize, reason: impl Fn(String) -> String) {
         let key = quote(&fields_of(self.scene.keys.key(slot)).collect::<Vec<_>>().join(", "));
-        let order = self.scene.keys.first_seen()[slot].step as usize;
-        self.outcome.mishaps.push((step, order, format!("{what}, so the state of key {key} was reset")));
+        let first_seen = self.scene.keys.first_seen()[slot];
+        let order = (first_seen.step << 24) as usize | first_seen.row as usize;
+        self.outcome.mishaps.push((step, order, reason(key)));
     }
 
     /// Rejects a reading with an unusable text.
@@ -140,6 +154,11 @@ impl<'a> Clerk<'a> {
         estimates: Estimates<'_>,
     ) {
         let Scene { plan, keys, .. } = self.scene;
+        self.cx.has_acted = false;
+        for complaint in std::mem::take(&mut self.cx.complaints) {
+            let is_keyed = !self.scene.stage.key.is_empty();
+            self.report(step, slot, |key| if is_keyed { format!("key {key}: {complaint}") } else { complaint.clone() });
+        }
         let labels = &plan.labels[self.notes.variant(slot)];
         for decision in self.cx.decisions.drain(..) {
             match decision.status {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::keys::{KeyTable, fields_of};
 use super::lives::{Expiry, Lives, Renumbering};
-use super::notes::Notes;
+use super::notes::{Attachments, Notes};
 use super::records::Records;
 use super::saved::KeyRecord;
 use super::{OperatorPlan, Stage, pass};
@@ -42,6 +42,7 @@ pub(crate) trait Drive: Send {
     /// Whether the operator knows the key in `slot`, which its stage does.
     fn has(&self, slot: usize) -> bool;
     fn mark_absent(&mut self, slot: usize);
+    fn wake_at_once(&mut self, slot: usize, attachments: Attachments);
     fn renumber(&mut self, slots: &Renumbering);
     /// The slots whose timers may fire by `now`.
     fn due_by(&self, now: Time) -> Vec<usize>;
@@ -141,6 +142,10 @@ impl<O: Operator> Drive for Driver<O> {
 
     fn mark_absent(&mut self, slot: usize) {
         self.notes.mark_absent(slot);
+    }
+
+    fn wake_at_once(&mut self, slot: usize, attachments: Attachments) {
+        self.notes.set_timer(slot, Time::EARLIEST, attachments);
     }
 
     fn renumber(&mut self, slots: &Renumbering) {

@@ -3,6 +3,7 @@
 mod clerk;
 mod driver;
 mod events;
+mod expected;
 mod keys;
 mod lives;
 mod matcher;
@@ -15,10 +16,11 @@ mod stage;
 mod timers;
 
 pub(crate) use driver::{Built, Variants};
+use expected::admit_expected;
 pub(crate) use keys::SEPARATOR;
 pub(crate) use matcher::Matcher;
 pub(crate) use records::{Cause, LabelPart, RecordField, RecordsPlan};
-pub(crate) use saved::restore;
 pub use saved::{Keys, SavedBlocks, SavedKey};
+pub(crate) use saved::{pack, restore};
 pub use shard::{Shard, ShardInput, ShardOutput};
 pub(crate) use stage::{OperatorPlan, Stage};

@@ -9,10 +9,10 @@ use super::lives::Expiry;
 use super::notes::Notes;
 use super::records::{Cause, PAGE_STEP, Record, RecordsWriter, Writer};
 use crate::batch::Column;
-use crate::frame::{Cue, TIME, Tally};
+use crate::frame::{Cue, Position, TIME, Tally};
 use crate::operator::{Cx, Operator, Reading, Reject, Spec};
 use crate::processor::{at_full_speed, prefetch};
-use crate::time::Time;
+use crate::time::{Duration, Time};
 
 /// How many rows ahead a state is fetched.
 const LOOK_AHEAD: usize = 16;
@@ -112,25 +112,17 @@ impl<O: Operator> Pass<'_, O> {
         let (mut row, mut next_step) = (0, 0);
         let has_gaps = self.readings.iter().fold(false, |any, number| any | number.is_nan());
         let has_gaps = has_gaps || self.clerk.cx.texts.iter().any(|texts| texts.faults.is_some());
-        let is_plain = !has_gaps && self.variants.len() == 1 && self.estimates.is_empty();
+        let is_plain =
+            !has_gaps && self.variants.len() == 1 && self.estimates.is_empty() && !self.scene.plan.reads_clock;
         loop {
             let pause =
                 self.next_pause(next_step).into_iter().chain(self.expiries.first().map(|expiry| expiry.step)).min();
             let is_before = |&row: &u32| pause.is_none_or(|pause| self.scene.steps.of(row as usize) < pause);
             let end = row + self.scene.rows[row..].partition_point(is_before);
             if row < end {
-                let read = || {
-                    if is_plain {
-                        at_full_speed(
-                            #[inline(always)]
-                            || self.read::<true>(row..end),
-                        )
-                    } else {
-                        self.read::<false>(row..end)
-                    }
-                };
-                row = catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| self.recover());
-                next_step = self.scene.step_of(row - 1) + 1;
+                row = self.read_guarded(row..end, is_plain);
+                // Where timers follow the rows of a step, the last row may have made one due.
+                next_step = self.scene.step_of(row - 1) + u32::from(!stage.is_delayed);
                 continue;
             }
             let Some(step) = pause else { return };
@@ -139,27 +131,68 @@ impl<O: Operator> Pass<'_, O> {
                 let first_step = moment.first_step + u64::from(step);
                 self.summarise(step, due, 0..keys.first_seen().partition_point(|seen| { seen.step } < first_step));
             }
-            self.pass_time(step, moment.clock_at(step).before(stage.grace));
+            let until = moment.clock_at(step).before(stage.grace);
+            if stage.is_delayed {
+                row = self.interleave(step, until, row, is_plain);
+            } else {
+                self.pass_time(step, until);
+            }
             next_step = step + 1;
         }
+    }
+
+    fn read_guarded(&mut self, rows: Range<usize>, is_plain: bool) -> usize {
+        let read = || {
+            if is_plain {
+                at_full_speed(
+                    #[inline(always)]
+                    || self.read::<true>(rows),
+                )
+            } else {
+                self.read::<false>(rows)
+            }
+        };
+        catch_unwind(AssertUnwindSafe(read)).unwrap_or_else(|_| self.recover())
+    }
+
+    /// Takes the rows of `step`, from `row` on, among the timers due by `until`, and gives the next row.
+    ///
+    /// When the clock jumps, timers upstream make the rows of a long stretch in one step. Each key must still
+    /// meet those and its own timers in the order of their times.
+    fn interleave(&mut self, step: u32, until: Time, mut row: usize, is_plain: bool) -> usize {
+        let scene = self.scene;
+        self.expire(step, until);
+        while row < scene.rows.len() && scene.step_of(row) == step {
+            let time = scene.batch.get(TIME).map_or(Time::NONE, |times| Time(times.times()[row]));
+            let before = until.min(time.before(Duration(1)));
+            self.fire_own(scene.slots[row] as usize, before, |_| (step, Cause::Row(scene.rows[row])));
+            row = self.read_guarded(row..row + 1, is_plain);
+        }
+        self.fire_timers(step, until, Cause::Last);
+        row
     }
 
     /// Takes the timers and expiries due by `until` in the order of their times, as a clock that never
     /// jumped would.
     fn pass_time(&mut self, step: u32, until: Time) {
+        self.expire(step, until);
+        self.fire_timers(step, until, Cause::Timer);
+    }
+
+    fn expire(&mut self, step: u32, until: Time) {
         while let [expiry, later @ ..] = self.expiries
             && expiry.step == step
             && expiry.due <= until
         {
             self.expiries = later;
-            self.fire_timers(step, expiry.due);
-            let cause = Cause::Ended(expiry.due, self.scene.keys.first_seen()[expiry.slot]);
+            let first_seen = self.scene.keys.first_seen()[expiry.slot];
+            self.fire_own(expiry.slot, expiry.due, |due| (step, Cause::Timer(due, first_seen)));
+            let cause = Cause::Ended(expiry.due, first_seen);
             if self.scene.plan.finishes {
                 self.call(O::finish, expiry.slot, (step, cause), expiry.due);
             }
             self.reset(expiry.slot, (step, cause), expiry.due, "its key had no events for `expire_after`");
         }
-        self.fire_timers(step, until);
     }
 
     /// The first step of this frame, from `step` on, at which a timer or a summary may be due.
@@ -167,7 +200,7 @@ impl<O: Operator> Pass<'_, O> {
         let Scene { moment, stage, plan, .. } = self.scene;
         let timer = self.clerk.notes.timers.earliest().map(|due| due.after(stage.grace));
         // The clock's first reading tells when the first summary is due.
-        let summary = plan.summary_every.map(|_| self.summary_due(step).unwrap_or(Time(Time::NONE.0 + 1)));
+        let summary = plan.summary_every.map(|_| self.summary_due(step).unwrap_or(Time::EARLIEST));
         let pause = moment.step_reaching(timer.into_iter().chain(summary).min()?).max(step);
         ((pause as usize) < moment.clock.len()).then_some(pause)
     }
@@ -200,7 +233,7 @@ impl<O: Operator> Pass<'_, O> {
                 continue;
             };
             let (operator, spec) = if IS_PLAIN { first } else { &variants[clerk.notes.variant(slot as usize)] };
-            let numbers = &readings[row * width..][..width];
+            let numbers = &readings[row * width..][..if IS_PLAIN { width } else { spec.declared.inputs.len() }];
             let is_partial = !IS_PLAIN && numbers.iter().any(|number| number.is_nan());
             if !IS_PLAIN && !clerk.takes_texts(row)
                 || is_partial && !clerk.takes_partial(row, numbers, self.inputs, &spec.declared)
@@ -214,6 +247,9 @@ impl<O: Operator> Pass<'_, O> {
             }
             if !IS_PLAIN {
                 clerk.cx.part = 0;
+                if scene.plan.reads_clock {
+                    clerk.cx.clock = scene.moment.clock_at(scene.step_of(row));
+                }
             }
             let Some(reading) = O::Reading::of(numbers) else { continue };
             let score = match operator.update(&mut entry.state, reading, &mut clerk.cx) {
@@ -234,8 +270,7 @@ impl<O: Operator> Pass<'_, O> {
                     estimate(index, clerk.cx.part, writer);
                 }
             }
-            let has_acted = !clerk.cx.decisions.is_empty() || clerk.cx.wake.is_some();
-            if has_acted && follow_reading(clerk, row, (operator, spec), entry, score) {
+            if clerk.cx.has_acted && follow_reading(clerk, row, (operator, spec), entry, score) {
                 return row + 1;
             }
         }
@@ -253,9 +288,15 @@ impl<O: Operator> Pass<'_, O> {
         row + 1
     }
 
-    fn fire_timers(&mut self, step: u32, now: Time) {
+    fn fire_own(&mut self, slot: usize, now: Time, place: impl Fn(Time) -> (u32, Cause)) {
+        while let Some(due) = self.clerk.notes.timers.take_own(slot, now) {
+            self.call(O::wake, slot, place(due), due);
+        }
+    }
+
+    fn fire_timers(&mut self, step: u32, now: Time, cause: fn(Time, Position) -> Cause) {
         while let Some((due, slot)) = self.clerk.notes.timers.take_due(now) {
-            self.call(O::wake, slot, (step, Cause::Timer(due, self.scene.keys.first_seen()[slot])), due);
+            self.call(O::wake, slot, (step, cause(due, self.scene.keys.first_seen()[slot])), due);
         }
     }
 

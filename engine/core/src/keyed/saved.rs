@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::keys::{Dealer, SEPARATOR, fields_of};
-use super::{OperatorPlan, Shard, Stage};
+use super::{OperatorPlan, Shard, Stage, admit_expected};
 use crate::frame::Position;
 use crate::stored;
 use crate::time::Time;
@@ -58,7 +58,7 @@ impl Keys {
     }
 }
 
-pub(super) fn pack(fields: &[&str]) -> Vec<u8> {
+pub(crate) fn pack(fields: &[&str]) -> Vec<u8> {
     fields.iter().map(|field| field.as_bytes()).collect::<Vec<_>>().join(&SEPARATOR)
 }
 
@@ -193,7 +193,7 @@ pub(crate) fn restore<'a>(
     }
     records.sort_by_key(|(record, _)| record.first_seen);
 
-    let mut shards: Vec<Shard> = (0..stage.shards(shard_count)).map(|_| Shard::new(stage.clone())).collect();
+    let mut shards = Shard::all_of(stage, shard_count);
     let share = records.len() / stage.operators.len() / shards.len();
     shards.iter_mut().for_each(|shard| shard.keys.reserve(share + share / 64));
     for (records, first) in records.chunks(KEYS_AT_ONCE).zip((0..).step_by(KEYS_AT_ONCE)) {
@@ -228,5 +228,6 @@ pub(crate) fn restore<'a>(
             }
         }
     }
+    admit_expected(stage, &mut shards);
     Ok(shards)
 }

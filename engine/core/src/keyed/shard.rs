@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::Stage;
 use super::driver::{Drive, Outcome, Scene};
 use super::keys::{KeyTable, Probes, fields_of};
 use super::lives::Lives;
 use super::saved::{Saving, pack};
+use super::{Stage, admit_expected};
 use crate::batch::Batch;
 use crate::frame::{Cue, Moment, Position, Steps};
+use crate::time::Time;
 
 /// The state of one stage for a share of its keys. It must get its frames in order.
 pub struct Shard {
@@ -42,7 +43,18 @@ pub struct ShardOutput {
 }
 
 impl Shard {
-    pub(crate) fn new(stage: Arc<Stage>) -> Self {
+    /// The shards of a stage that has had no input.
+    pub(crate) fn start(stage: &Arc<Stage>, shard_count: usize) -> Vec<Self> {
+        let mut shards = Self::all_of(stage, shard_count);
+        admit_expected(stage, &mut shards);
+        shards
+    }
+
+    pub(super) fn all_of(stage: &Arc<Stage>, shard_count: usize) -> Vec<Self> {
+        (0..stage.shards(shard_count)).map(|_| Self::new(stage.clone())).collect()
+    }
+
+    fn new(stage: Arc<Stage>) -> Self {
         let drivers = stage.operators.iter().map(|operator| operator.variants.clone().driver()).collect();
         Self { keys: KeyTable::new(stage.hasher.clone()), lives: Lives::default(), drivers, saving: None, stage }
     }
@@ -57,6 +69,12 @@ impl Shard {
         } else if let Some(slots) = self.lives.compact() {
             self.keys.renumber(&slots);
             self.drivers.iter_mut().for_each(|driver| driver.renumber(&slots));
+        }
+
+        // The wall clock may have stood in for the clock so far, so expected keys must look again.
+        if moment.clock_before == Time::NONE && !moment.clock.is_empty() && self.stage.expects_keys() {
+            self.save_slots(0..self.keys.len());
+            self.wake_at_once(0);
         }
 
         let position = |row: u32| Position { step: moment.first_step + u64::from(steps.of(row as usize)), row };

@@ -31,6 +31,8 @@ pub(crate) struct Stage {
     pub has_time: bool,
     /// The source in whose form its times are written.
     pub timed_by: usize,
+    /// Whether timers make its rows, which so come no earlier than its own timers for their times.
+    pub is_delayed: bool,
     pub grace: Duration,
     pub expire_after: Option<Duration>,
     pub max_keys: Option<usize>,
@@ -60,6 +62,9 @@ pub(crate) struct OperatorPlan {
     pub summary_every: Option<Duration>,
     pub uses_timers: bool,
     pub finishes: bool,
+    pub reads_clock: bool,
+    /// The keys that it waits for, packed. With any, it has its stage to itself.
+    pub expected: Vec<Vec<u8>>,
     /// For each variant, the settings that its stored state belongs to.
     pub models: Vec<Settings>,
     pub state_version: u32,
@@ -92,6 +97,10 @@ impl Stage {
     /// How many of `available` shards it can use. Under `max_keys`, whether a key gets in depends on all others.
     pub fn shards(&self, available: usize) -> usize {
         if self.key.is_empty() || self.max_keys.is_some() { 1 } else { available.max(1) }
+    }
+
+    pub fn expects_keys(&self) -> bool {
+        self.operators.iter().any(|operator| !operator.expected.is_empty())
     }
 
     /// Whether `cue` ends the input of its operators, so that nothing waits for `grace` any more.

@@ -68,6 +68,11 @@ impl Timers {
         }
     }
 
+    /// Takes the timer of `slot`, if it is due by `now`.
+    pub fn take_own(&mut self, slot: usize, now: Time) -> Option<Time> {
+        self.due(slot).filter(|due| *due <= now).inspect(|_| self.slots[slot].due = Time::NONE)
+    }
+
     /// Takes the earliest timer due by `now`, with its slot.
     pub fn take_due(&mut self, now: Time) -> Option<(Time, usize)> {
         while self.earliest()? <= now {

@@ -52,8 +52,15 @@ pub struct Cx {
     pub(crate) decisions: Vec<Decision>,
     /// The key's new timer, if the operator changed it; `Time::NONE` cancels.
     pub(crate) wake: Option<Time>,
+    pub(crate) clock: Time,
+    pub(crate) listening_since: Time,
     /// The row being read. Timers are numbered on from the last row.
     pub(crate) row: usize,
+    /// The step of each of those, if the operator has asked.
+    pub(crate) steps: Vec<u64>,
+    pub(crate) complaints: Vec<String>,
+    /// Whether there may be a decision, a complaint or a timer to take.
+    pub(crate) has_acted: bool,
     pub(crate) texts: Vec<Column>,
     pub(crate) emitted: Emitted,
     /// The part whose estimates go with the event being read.
@@ -67,9 +74,14 @@ impl Cx {
         Self {
             time: Time::NONE,
             previous: Time::NONE,
+            clock: Time::NONE,
+            listening_since: Time::NONE,
             decisions: Vec::new(),
             wake: None,
             row: 0,
+            steps: Vec::new(),
+            complaints: Vec::new(),
+            has_acted: false,
             texts,
             emitted,
             part: 0,
@@ -79,7 +91,7 @@ impl Cx {
     /// Makes ready for an [`Estimator`](super::Estimator)'s next call.
     #[inline]
     pub(crate) fn forget(&mut self) {
-        if !self.decisions.is_empty() || !self.emitted.causes.is_empty() {
+        if self.has_acted || !self.emitted.causes.is_empty() {
             self.withdraw();
         }
     }
@@ -87,7 +99,7 @@ impl Cx {
     /// Takes back all that the present update or timer has done.
     #[cold]
     pub(crate) fn withdraw(&mut self) {
-        (self.decisions, self.wake) = (Vec::new(), None);
+        (self.decisions, self.complaints, self.wake, self.has_acted) = Default::default();
         self.emitted.withdraw(self.row);
     }
 
@@ -117,6 +129,25 @@ impl Cx {
         self.time.known()
     }
 
+    /// The pipeline's clock. Needs [`Spec::reads_clock`](super::Spec::reads_clock).
+    #[inline]
+    pub fn clock(&self) -> Option<Time> {
+        self.clock.known()
+    }
+
+    /// In a timer, the time on that clock since which live input has been heard without a restart or a stall.
+    /// It is [`Time::NONE`] if there has been none.
+    pub fn listening_since(&self) -> Time {
+        self.listening_since
+    }
+
+    /// Where the reading or the timer stands in the input. It is the same in every stage and never falls, even
+    /// across a restart; only its order means anything. Needs [`Spec::reads_steps`](super::Spec::reads_steps).
+    #[inline]
+    pub fn step(&self) -> u64 {
+        self.steps.get(self.row).copied().unwrap_or(0)
+    }
+
     /// The time since the key's previous reading: never negative, and `None` for its first.
     ///
     /// Known only after [`Spec::in_time_order`](super::Spec::in_time_order), for events that have a
@@ -136,15 +167,23 @@ impl Cx {
     #[cold]
     pub fn decide_on(&mut self, part: usize, name: &str, status: Status, message: String) {
         self.decisions.push(Decision { name: name.into(), status, message, part });
+        self.has_acted = true;
+    }
+
+    /// Reports on `rejected` what is wrong with the key as a whole, as a clause. Its state is kept.
+    #[cold]
+    pub fn complain(&mut self, complaint: String) {
+        self.complaints.push(complaint);
+        self.has_acted = true;
     }
 
     /// Sets the key's one timer. Needs [`Spec::uses_timers`](super::Spec::uses_timers).
     pub fn wake_at(&mut self, time: Time) {
-        self.wake = Some(time);
+        (self.wake, self.has_acted) = (Some(time), true);
     }
 
     /// Cancels the key's timer.
     pub fn cancel_wake(&mut self) {
-        self.wake = Some(Time::NONE);
+        self.wake_at(Time::NONE);
     }
 }

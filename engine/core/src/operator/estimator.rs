@@ -1,5 +1,7 @@
 //! One operator and one state, on plain numbers.
 
+use std::borrow::Cow;
+
 use serde::Serialize;
 use serde_json::Value;
 
@@ -85,7 +87,7 @@ impl<O: Operator> Estimator<O> {
             return Err(Reject("the reading needs a time no earlier than the last".into()));
         }
         self.cx.forget();
-        self.score = None;
+        (self.score, self.cx.clock) = (None, self.cx.clock.max(time));
         if declared.takes(reading) {
             (self.cx.time, self.cx.previous, self.cx.wake) = (time, self.last, None);
             self.score =
@@ -111,9 +113,14 @@ impl<O: Operator> Estimator<O> {
     /// Ends the input, and gives the decisions that follow.
     pub fn finish(&mut self) -> &[Decision] {
         self.cx.forget();
-        (self.cx.time, self.cx.previous) = (self.last, self.last);
+        (self.cx.time, self.cx.previous) = (self.cx.clock, self.last);
         self.operator.finish(&mut self.state, &mut self.cx);
         &self.cx.decisions
+    }
+
+    /// The complaints of the last update, advance or finish.
+    pub fn complaints(&self) -> &[String] {
+        &self.cx.complaints
     }
 
     /// The events that the last update, advance or finish emitted.
@@ -124,6 +131,7 @@ impl<O: Operator> Estimator<O> {
     /// Lets time pass until `now` without a reading, and gives the decisions of the timers due by then.
     pub fn advance(&mut self, now: Time) -> &[Decision] {
         self.cx.forget();
+        self.cx.clock = self.cx.clock.max(now);
         while let Some(due) = self.timer.known().filter(|due| *due <= now) {
             (self.cx.time, self.cx.previous, self.cx.wake) = (due, self.last, None);
             self.operator.wake(&mut self.state, &mut self.cx);
@@ -147,13 +155,13 @@ impl<O: Operator> Estimator<O> {
         self.getter(name)?.time(&self.operator, &self.state, 0)
     }
 
-    /// The textual estimate `name`, such as a test's `decision`.
+    /// The [`Spec::label`] `name`, such as a test's `decision`.
     pub fn label(&self, name: &str) -> Option<&str> {
-        self.part_label(name, 0)
+        if let Cow::Borrowed(text) = self.part_label(name, 0)? { Some(text) } else { None }
     }
 
-    /// Likewise, for one of the key's parts.
-    pub fn part_label(&self, name: &str, part: usize) -> Option<&str> {
+    /// Any textual estimate, for one of the key's parts.
+    pub fn part_label(&self, name: &str, part: usize) -> Option<Cow<'_, str>> {
         self.getter(name)?.text(&self.operator, &self.state, part)
     }
 

@@ -1,11 +1,13 @@
 //! How an estimate is computed, once something reads it.
 
+use std::borrow::Cow;
+
 use super::Operator;
 use crate::time::Time;
 
 type OfState<O, T> = dyn Fn(&O, &<O as Operator>::State, usize) -> T + Send + Sync;
 type OfScore<O> = dyn Fn(&O, &<O as Operator>::Score) -> f64 + Send + Sync;
-type TextOfState<O> = dyn for<'a> Fn(&'a O, &'a <O as Operator>::State, usize) -> Option<&'a str> + Send + Sync;
+type TextOfState<O> = dyn for<'a> Fn(&'a O, &'a <O as Operator>::State, usize) -> Option<Cow<'a, str>> + Send + Sync;
 
 /// Computes one estimate. Those of a state also take the index of one of its [parts](Operator::parts).
 pub(crate) enum Getter<O: Operator> {
@@ -27,7 +29,7 @@ impl<O: Operator> Getter<O> {
         if number.is_finite() { number } else { f64::NAN }
     }
 
-    pub fn text<'a>(&self, operator: &'a O, state: &'a O::State, part: usize) -> Option<&'a str> {
+    pub fn text<'a>(&self, operator: &'a O, state: &'a O::State, part: usize) -> Option<Cow<'a, str>> {
         if let Self::Text(get) = self { get(operator, state, part) } else { None }
     }
 

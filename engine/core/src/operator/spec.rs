@@ -1,10 +1,15 @@
 //! What an operator declares while it is built.
 
+use std::borrow::Cow;
 use std::sync::Arc;
+
+use serde_json::Value;
 
 use super::getter::Getter;
 use super::{Operator, Served};
 use crate::batch::Kind;
+use crate::compile::scalar_texts;
+use crate::keyed::pack;
 use crate::problem::Problems;
 use crate::time::Time;
 use crate::verdict::Verdict;
@@ -14,6 +19,8 @@ use crate::verdict::Verdict;
 pub enum Input {
     /// A field, as a number.
     Number(String),
+    /// A field, as a number, in the events that meet a SQL condition. In the others it is missing.
+    NumberWhere(String, String),
     /// A field that holds one of these names, as the name's index. Any other text is rejected.
     Category(String, Vec<String>),
     /// A SQL expression, as a number.
@@ -44,6 +51,8 @@ pub struct Declared {
     pub texts: Vec<(String, String)>,
     /// The fields of the events that it emits. With none, it passes its input on.
     pub emitted: Vec<Estimate>,
+    /// Further fields of those events, each as its setting, its name and its SQL.
+    pub expressions: Vec<(String, String, String)>,
     /// The estimates, in the order written.
     pub estimates: Vec<Estimate>,
     /// Each decision's name and meaning.
@@ -53,6 +62,10 @@ pub struct Declared {
     pub(crate) uses_timers: bool,
     pub(crate) sees_missing: bool,
     pub(crate) finishes: bool,
+    pub(crate) reads_clock: bool,
+    pub(crate) reads_steps: bool,
+    /// Keys to wait for, packed.
+    pub(crate) expected: Vec<Vec<u8>>,
     pub(crate) has_own_names: bool,
     /// The settings that are durations.
     pub(crate) durations: Vec<String>,
@@ -69,7 +82,7 @@ impl Declared {
 /// Takes an operator's declarations. An estimate is declared once, and serves every port.
 ///
 /// An estimate that is not finite is written as null. One named `count` replaces the engine's count
-/// of readings, and one named `decision` appears in events and summaries only.
+/// of readings, and those named `decision` and `message` appear in events and summaries only.
 pub struct Spec<O: Operator> {
     /// Faults in the config. Building fails if any are left here.
     pub problems: Problems,
@@ -115,6 +128,16 @@ impl<O: Operator> Spec<O> {
         self.event_field(name, meaning, Kind::Text);
     }
 
+    /// Adds the next number of the events that it emits, for [`Spec::event_expression`] alone to read.
+    pub fn event_operand(&mut self, name: &str) {
+        self.event_field(name, "", Kind::Number);
+    }
+
+    /// Adds a field to the events that it emits, as SQL over those declared before.
+    pub fn event_expression(&mut self, setting: &str, name: &str, sql: String) {
+        self.declared.expressions.push((setting.into(), name.into(), sql));
+    }
+
     fn event_field(&mut self, name: &str, meaning: &'static str, kind: Kind) {
         self.declared.emitted.push(Estimate { name: name.into(), meaning, kind, is_score: true });
     }
@@ -148,7 +171,40 @@ impl<O: Operator> Spec<O> {
     /// Implies [`Spec::in_time_order`].
     pub fn duration(&mut self, setting: &str) {
         self.in_time_order();
+        self.needs_time(setting);
+    }
+
+    /// Refuses `setting` for events without a time, and leaves their order to the operator.
+    pub fn needs_time(&mut self, setting: &str) {
         self.declared.durations.push(setting.into());
+    }
+
+    /// Asks for [`Cx::clock`](super::Cx::clock) and [`Cx::listening_since`](super::Cx::listening_since).
+    pub fn reads_clock(&mut self) {
+        self.declared.reads_clock = true;
+    }
+
+    /// Asks for [`Cx::step`](super::Cx::step).
+    pub fn reads_steps(&mut self) {
+        self.declared.reads_steps = true;
+    }
+
+    /// Has these keys exist from the start, each a text or a list with one for each key field. They are
+    /// woken as soon as there is a clock. Until an event has set that, the wall clock may stand in for it.
+    pub fn expects(&mut self, setting: &str, keys: &[Value]) {
+        let fields = &self.served.key;
+        let wanted = match fields.len() {
+            0 => "this operator has no key".into(),
+            1 => format!("expected a value of `{}`", fields[0]),
+            _ => format!("expected a list with a value for each of {}", fields.join(", ")),
+        };
+        for (index, key) in keys.iter().enumerate() {
+            let fits = |texts: &Vec<String>| texts.len() == fields.len() && texts.iter().all(|text| !text.is_empty());
+            match scalar_texts(key).filter(fits) {
+                Some(texts) => self.declared.expected.push(pack(&Vec::from_iter(texts.iter().map(String::as_str)))),
+                None => self.problems.add(&format!("{setting}.{index}"), &wanted),
+            }
+        }
     }
 
     /// Says that the operator calls [`Cx::wake_at`](super::Cx::wake_at).
@@ -215,7 +271,7 @@ impl<O: Operator> Spec<O> {
         meaning: &'static str,
         get: impl for<'a> Fn(&'a O, &'a O::State) -> Option<&'a str> + Send + Sync + 'static,
     ) {
-        self.part_label(name, meaning, move |operator, state, _| get(operator, state));
+        self.part_label(name, meaning, move |operator, state, _| get(operator, state).map(Cow::Borrowed));
     }
 
     /// Declares a text computed from one of a key's parts. One named `key.FIELD` joins the key's fields.
@@ -223,7 +279,7 @@ impl<O: Operator> Spec<O> {
         &mut self,
         name: &str,
         meaning: &'static str,
-        get: impl for<'a> Fn(&'a O, &'a O::State, usize) -> Option<&'a str> + Send + Sync + 'static,
+        get: impl for<'a> Fn(&'a O, &'a O::State, usize) -> Option<Cow<'a, str>> + Send + Sync + 'static,
     ) {
         self.declare(name, meaning, Kind::Text, Getter::Text(Box::new(get)));
     }

@@ -31,6 +31,8 @@ pub struct Plan {
     /// How far the clock must be past a timer before it fires.
     pub(crate) grace: Duration,
     pub(crate) has_timers: bool,
+    /// Whether an operator must know of the times when the run was not listening.
+    pub(crate) minds_breaks: bool,
     /// How often a run that keeps state should save it.
     pub checkpoint_every: Duration,
     /// Whether anything depends on the clock at each step.
@@ -50,6 +52,13 @@ pub struct Node {
     pub inputs: Vec<(Option<usize>, &'static str)>,
     /// The fields that it reads as categories, with the names that each may hold.
     pub categories: Vec<(String, Vec<String>)>,
+}
+
+impl Node {
+    /// Its name in the pipeline file, which all links of an operator's chain share.
+    pub fn users_name(&self) -> &str {
+        self.name.split_once('.').map_or(&self.name, |(name, _)| name)
+    }
 }
 
 /// What kind of node.

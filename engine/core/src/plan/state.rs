@@ -26,7 +26,7 @@ pub struct Loss {
 impl Plan {
     /// Fresh state for each stage, split by key into at most `shards` parts.
     pub fn start(&self, shards: usize) -> Vec<Vec<Shard>> {
-        self.stages.iter().map(|stage| (0..stage.shards(shards)).map(|_| Shard::new(stage.clone())).collect()).collect()
+        self.stages.iter().map(|stage| Shard::start(stage, shards)).collect()
     }
 
     /// As [`Plan::start`], with the stored state of each operator. `clock` is the one stored with it.

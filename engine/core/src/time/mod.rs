@@ -29,6 +29,9 @@ impl Time {
     /// Stands for "no time", and is earlier than every time.
     pub const NONE: Self = Self(i64::MIN);
 
+    /// Earlier than every other time.
+    pub(crate) const EARLIEST: Self = Self(i64::MIN + 1);
+
     /// This time, unless it is [`Time::NONE`].
     #[inline]
     pub fn known(self) -> Option<Self> {

@@ -51,8 +51,8 @@ pub(crate) enum Delivery {
     Forget(usize, String),
     /// The end of a source's input, and whether it is final.
     End(usize, bool),
-    /// How long each live source has been idle, and how long all have.
-    Tick(Vec<(usize, Duration)>, Duration),
+    /// How long each live source has been idle, how long all have, and the wall clock.
+    Tick(Vec<(usize, Duration)>, Duration, Time),
     /// A sink's node, why it had a record refused, and the record.
     Refusal(usize, String, String),
     /// Time to warn of fields that live sources have not shown.

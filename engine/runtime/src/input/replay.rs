@@ -63,9 +63,9 @@ pub(crate) fn replay(journal: &mut JournalReader, pool: &Pool, sources: &mut [Un
             }
             Entry::Bookmark(index, bookmark) => Delivery::Bookmark(source(index)?, bookmark.into_owned().into()),
             Entry::Forget(index, id) => Delivery::Forget(source(index)?, id.into()),
-            Entry::Tick(idle, all) => {
+            Entry::Tick(idle, all, wall) => {
                 let idle = idle.into_iter().map(|(index, idle)| Ok((source(index)?, Duration(idle))));
-                Delivery::Tick(idle.collect::<Result<_, Error>>()?, Duration(all))
+                Delivery::Tick(idle.collect::<Result<_, Error>>()?, Duration(all), wall)
             }
             Entry::End(index, is_final) => Delivery::End(source(index)?, is_final),
             Entry::Refusal(sink, reason, text) => {

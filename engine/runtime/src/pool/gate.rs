@@ -142,12 +142,12 @@ impl Gate {
                 }
                 self.ledger.note(&Entry::End(source, is_final))?;
             }
-            Delivery::Tick(idle, all_idle) => {
-                self.intake.tick(&idle, all_idle);
-                if self.intake.has_more() {
+            Delivery::Tick(idle, all_idle, wall) => {
+                if self.intake.tick(&idle, all_idle, wall) {
                     self.ledger.note(&Entry::Tick(
                         idle.iter().map(|(source, idle)| (*source, idle.0)).collect(),
                         all_idle.0,
+                        wall,
                     ))?;
                 }
             }

@@ -28,8 +28,9 @@ impl Service<'_> {
         let old = is_edited.then(|| self.loader.stored(&checkpoint.manifest.pipeline)).transpose()?;
         let losses = old.as_ref().map(|old| old.plan.losses(&edited.plan, &|name| checkpoint.blocks_of(name)));
         let losses = losses.transpose().map_err(Error::Failed)?.unwrap_or_default();
-        let name_of =
-            |loss: &Loss| old.as_ref().map(|old| old.plan.nodes()[loss.node].name.clone()).unwrap_or_default();
+        let name_of = |loss: &Loss| {
+            old.as_ref().map(|old| old.plan.nodes()[loss.node].users_name().to_string()).unwrap_or_default()
+        };
 
         let mut problems = Problems::default();
         for (loss, name) in

@@ -113,6 +113,9 @@ pub fn reset(
         .transpose()
         .map_err(wrong)?
         .map_or(Keys::All, |fields| Keys::of([fields]));
-    let (_, count) = service.reset(assembly, &checkpoint, &[], vec![(keyed.node, keys)])?;
+    let is_link = |node: &usize| *node != keyed.node && plan.nodes()[*node].users_name() == operator;
+    let links = plan.keyed().into_iter().map(|keyed| keyed.node).filter(is_link).filter(|_| key.is_none());
+    let resets = links.map(|node| (node, Keys::All)).chain([(keyed.node, keys)]).collect();
+    let (_, count) = service.reset(assembly, &checkpoint, &[], resets)?;
     service.retire_sinks(&plan, &|_, _| false).map(|()| count)
 }

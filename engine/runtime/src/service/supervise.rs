@@ -149,7 +149,7 @@ impl Life {
             idle.extend((!supplier.has_ended).then_some((source, time::Duration(since.as_nanos() as i64))));
         }
         if let Some(all_idle) = idle.iter().map(|(_, idle)| *idle).min().filter(|_| self.pool.plan.wants_ticks()) {
-            board.live.push(Delivery::Tick(idle, all_idle));
+            board.live.push(Delivery::Tick(idle, all_idle, crate::now()));
         }
     }
 

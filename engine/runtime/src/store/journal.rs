@@ -28,8 +28,8 @@ pub(crate) enum Entry<'a> {
     /// A stream has moved on, past bytes that held no record.
     Bookmark(usize, Cow<'a, Bookmark>),
     Forget(usize, Cow<'a, str>),
-    /// Nanoseconds of idleness: for each source, and for all.
-    Tick(Vec<(usize, i64)>, i64),
+    /// Nanoseconds of idleness: for each source, and for all. Then the wall clock.
+    Tick(Vec<(usize, i64)>, i64, Time),
     /// A source, and whether its end is final.
     End(usize, bool),
     /// A sink, the reason and the record.
