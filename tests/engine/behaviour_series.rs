@@ -28,7 +28,7 @@ fn sliding_windows_equal_aggregates_taken_directly() {
     let select = ("w.events", "time n w.mean range var high last q");
     let out =
         Case::of(TIMED, &window(values), select, &format!("t,k,x{data}")).run(2, 64).unwrap().remove("out").unwrap();
-    assert_eq!(out.lines().count(), 1 + 31);
+    assert_eq!(out.lines().count(), 1 + 30);
     for row in out.lines().skip(1) {
         let got: Vec<f64> = row.split(',').map(|cell| cell.parse().unwrap()).collect();
         let inside = || readings.iter().filter(|(t, _)| (got[0] - 60.0..got[0]).contains(&(*t as f64)));

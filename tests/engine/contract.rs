@@ -55,13 +55,14 @@ impl Subject {
         Self { name, fields: fields.collect(), pipeline, ports }
     }
 
-    /// Events a second apart, in which each value is missing, faulty or extreme with probability `roughness`.
+    /// Events a second apart but for one pause, in which each value is missing, faulty or extreme with probability `roughness`.
     fn case(&self, events: usize, keys: usize, roughness: f64) -> Case {
         let mut rough = vec![json!(null), json!(""), json!("NaN"), json!("inf"), json!("1e999"), json!([1]), json!({})];
         rough.extend(EXTREME.map(Value::from));
         let rng = &mut StdRng::seed_from_u64(1941);
         let event = |second: usize| {
-            let mut event = json!({ "stamp": second, "unit": rng.random_range(0..keys) });
+            let mut event =
+                json!({ "stamp": second + usize::from(second >= 20) * 120, "unit": rng.random_range(0..keys) });
             for (field, ordinary) in &self.fields {
                 let value = if rng.random_bool(roughness) { &rough } else { ordinary }.choose(rng).unwrap();
                 *field.split('.').fold(&mut event, |table, part| &mut table[part]) = value.clone();
@@ -109,7 +110,9 @@ fn saving_and_loading_after_every_event_changes_nothing() {
 #[test]
 fn rough_values_spoil_neither_state_nor_output() {
     let not_finite = [f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY].map(f64::to_le_bytes);
-    for subject in subjects() {
+    for mut subject in subjects() {
+        // A rejected reading still moves the clock, which must not be seen to fire timers here.
+        subject.pipeline.insert_str(0, "grace = '1d'\n");
         let (name, mut driver) = (subject.name, Driver::new(&subject.case(300, 1, 0.5), 1, 1));
         // The first events wait to see whether the file runs backwards or starts wild, and bring the key into being.
         (0..4).for_each(|_| assert!(driver.step().unwrap()));
@@ -122,7 +125,10 @@ fn rough_values_spoil_neither_state_nor_output() {
             before = after;
         }
         let outputs = driver.finish().unwrap();
-        assert!(driver.rejected > 0 && !outputs["rejected"].contains("panicked"), "{name}");
+        assert!(
+            (driver.rejected > 0) != subject.fields.is_empty() && !outputs["rejected"].contains("panicked"),
+            "{name}"
+        );
         for line in subject.ports.iter().flat_map(|port| outputs[*port].lines()) {
             let mut record: Value = serde_json::from_str(line).unwrap();
             record.as_object_mut().unwrap().retain(|own, _| subject.fields.iter().all(|(field, _)| field != own));

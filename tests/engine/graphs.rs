@@ -9,7 +9,7 @@ use crate::driver::Driver;
 use crate::generate::{EVENTS, graph};
 
 fn seeds() -> Range<u64> {
-    let range = std::env::var("DECIBAN_SEEDS").unwrap_or("0..16".into());
+    let range = std::env::var("DECIBAN_SEEDS").unwrap_or("0..24".into());
     let (first, end) = range.split_once("..").unwrap();
     first.parse().unwrap()..end.parse().unwrap()
 }
@@ -41,6 +41,10 @@ fn for_each_graph(test: impl Fn(&Case, &mut StdRng, &dyn Fn(Result<Outputs, Stri
         "\"key\":{\"node\"",
         "\"key\":{\"decision\"",
         "_sum",
+        "\"start\"",
+        "\"low\"",
+        "has not reported for",
+        "It is expected",
     ];
     for sign in signs {
         assert!(written.contains(sign), "no graph wrote {sign}");

@@ -123,6 +123,8 @@ pub(crate) struct Moment {
     /// The form of each source's times.
     pub time_forms: Arc<[TimeForm]>,
     pub attention: Attention,
+    /// Whether the wall clock stands in for a clock that no event has yet set.
+    pub is_provisional: bool,
     pub cue: Cue,
 }
 

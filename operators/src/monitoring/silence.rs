@@ -20,7 +20,8 @@ pub struct SilenceConfig {
     #[serde(rename = "for")]
     pub patience: Duration,
     /// Keys that must report even if they never have, such as `["web-1", "web-2"]`; with several key fields,
-    /// a list for each key. Their silence counts from the start. With no key, any event is expected.
+    /// a list for each key. Their silence counts from the start, and `expire_after` spares them. With no key,
+    /// some event is expected.
     #[serde(default)]
     pub expect: Vec<Value>,
 }
@@ -70,7 +71,7 @@ impl Operator for Silence {
 
     #[inline]
     fn update(&self, presence: &mut Presence, _: &[f64; 0], cx: &mut Cx) -> Result<(), Reject> {
-        let Some(now) = cx.clock() else { return Ok(()) };
+        let now = cx.clock().unwrap_or(Time::NONE);
         if presence.is_firing {
             let message = match presence.has_reported {
                 true => format!("It has reported again, after {}.", now.since(presence.since)),

@@ -228,6 +228,7 @@ impl Intake {
         let has_had_event = self.queues.iter().any(|queue| queue.latest.known().is_some());
         let attention = self.attention;
         let mut frame = self.frame(1, if has_had_event { now } else { Time::NONE }, [now].into_iter());
+        frame.moment.is_provisional = !has_had_event;
         if !ends_break || !has_had_event {
             (self.attention, frame.moment.attention) = (attention, attention.idle());
         }
@@ -268,6 +269,7 @@ impl Intake {
                 clock: Arc::default(),
                 time_forms,
                 attention: self.attention,
+                is_provisional: false,
                 cue,
             },
         )

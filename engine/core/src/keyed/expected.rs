@@ -13,7 +13,8 @@ pub(super) fn admit_expected(stage: &Stage, shards: &mut [Shard]) {
     dealer.deal_all(plan.expected.iter().map(|key| Some((&key[..], key.len()))));
     for (probes, shard) in dealer.hands(shards.len()).iter().zip(shards) {
         let known = shard.keys.len();
-        shard.keys.resolve(probes, |row| Position { row: { last.row }.saturating_add(row + 1), ..last });
+        let slots = shard.keys.resolve(probes, |row| Position { row: { last.row }.saturating_add(row + 1), ..last });
+        slots.into_iter().for_each(|slot| shard.lives.keep(stage, slot as usize));
         shard.drivers[0].start_new_keys(plan, &shard.keys);
         shard.wake_at_once(known);
     }

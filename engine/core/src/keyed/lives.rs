@@ -19,6 +19,8 @@ pub(super) struct Lives {
     /// The step at which each expired. Its slot lingers until the shard is compacted.
     died: Vec<u64>,
     dead: usize,
+    /// The keys that are expected, and so never expire.
+    is_kept: Vec<bool>,
     expiries: Timers,
 }
 
@@ -61,7 +63,17 @@ impl Lives {
             self.last_seen.resize(slot + 1, Time::NONE);
         }
         self.last_seen[slot] = self.last_seen[slot].max(now);
-        self.expiries.set(slot, self.last_seen[slot].after(expire_after));
+        if self.is_kept.get(slot) != Some(&true) {
+            self.expiries.set(slot, self.last_seen[slot].after(expire_after));
+        }
+    }
+
+    /// Has the key in `slot` never expire.
+    pub fn keep(&mut self, stage: &Stage, slot: usize) {
+        self.is_kept.resize(self.is_kept.len().max(slot + 1), false);
+        self.is_kept[slot] = true;
+        self.see(stage, slot, Time::NONE);
+        self.expiries.set(slot, Time::NONE);
     }
 
     /// The slot of each probe, and the keys that expire on the way. A key may expire, make room for
@@ -124,6 +136,7 @@ impl Lives {
         let renumbering = Renumbering(self.died.iter().map(new_slot).collect());
         renumbering.retain(&mut self.last_seen);
         renumbering.retain(&mut self.died);
+        renumbering.retain(&mut self.is_kept);
         self.expiries.renumber(&renumbering);
         self.dead = 0;
         Some(renumbering)

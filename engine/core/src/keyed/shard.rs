@@ -11,7 +11,6 @@ use super::saved::{Saving, pack};
 use super::{Stage, admit_expected};
 use crate::batch::Batch;
 use crate::frame::{Cue, Moment, Position, Steps};
-use crate::time::Time;
 
 /// The state of one stage for a share of its keys. It must get its frames in order.
 pub struct Shard {
@@ -71,12 +70,6 @@ impl Shard {
             self.drivers.iter_mut().for_each(|driver| driver.renumber(&slots));
         }
 
-        // The wall clock may have stood in for the clock so far, so expected keys must look again.
-        if moment.clock_before == Time::NONE && !moment.clock.is_empty() && self.stage.expects_keys() {
-            self.save_slots(0..self.keys.len());
-            self.wake_at_once(0);
-        }
-
         let position = |row: u32| Position { step: moment.first_step + u64::from(steps.of(row as usize)), row };
         let (slots, expiries) = match (self.stage.expire_after, self.stage.max_keys) {
             (None, None) => (self.keys.resolve(&probes, position), Vec::new()),
@@ -100,6 +93,11 @@ impl Shard {
                 batch.set(id, column);
             }
             results.push(outcome);
+        }
+        // The first event may set quite another clock, so keys that are waited for must look again.
+        if moment.is_provisional && self.stage.expects_keys() {
+            self.save_slots(0..self.keys.len());
+            self.wake_at_once(0);
         }
         ShardOutput { rows: probes.rows, batch, results }
     }
