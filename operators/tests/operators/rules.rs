@@ -26,7 +26,10 @@ fn a_threshold_alerts_once_and_resolves_once() {
         (1.0, "breached", Status::Firing, "The condition `x > 80` holds."),
         (0.0, "resolved", Status::Resolved, "The condition `x > 80` no longer holds."),
     ] {
-        assert_eq!(alert.update(&[x]).unwrap(), [Decision { name: name.into(), status, message: message.into() }]);
+        assert_eq!(
+            alert.update(&[x]).unwrap(),
+            [Decision { name: name.into(), status, message: message.into(), part: 0 }]
+        );
         assert!(feed(&mut alert, &[NULL, x]).is_empty());
         assert_eq!(alert.estimate("firing"), Some(x));
     }
