@@ -25,6 +25,8 @@ pub(super) enum Op {
     Plain(&'static [Kind], Kind, fn(&Args) -> Column),
     /// A part of a time, with an optional zone.
     Calendar(fn(DateTime) -> i16),
+    Distance,
+    InPolygon,
     Cast(Kind),
     /// Turns faults into plain nulls.
     Try,
@@ -126,6 +128,8 @@ const FUNCTIONS: &[(&str, RangeInclusive<usize>, Op)] = &[
     ("minute", 1..=2, Op::Calendar(|time| time.minute().into())),
     ("second", 1..=2, Op::Calendar(|time| time.second().into())),
     ("epoch", 1..=1, Op::Plain(&[Time], Number, times::epoch)),
+    ("distance", 4..=4, Op::Distance),
+    ("in_polygon", 3..=3, Op::InPolygon),
 ];
 
 /// The function `name`, if it takes `count` arguments.
@@ -168,11 +172,11 @@ impl Op {
     pub(super) fn kind(self, args: &[Node]) -> Option<Kind> {
         match self {
             Self::Plain(_, kind, _) | Self::Cast(kind) => Some(kind),
-            Self::Calendar(_) => Some(Number),
+            Self::Calendar(_) | Self::Distance => Some(Number),
             Self::Add | Self::Subtract => Some(times::sum_kinds(matches!(self, Self::Subtract), args).1),
             Self::Join => Some(Text),
             Self::Not | Self::And | Self::Or | Self::Compare(_) | Self::Between | Self::In => Some(Flag),
-            Self::Like { .. } | Self::IsNull | Self::Is(_) | Self::Same => Some(Flag),
+            Self::Like { .. } | Self::IsNull | Self::Is(_) | Self::Same | Self::InPolygon => Some(Flag),
             Self::Case => common_kind(choice::results(args)),
             Self::Switch => common_kind(choice::results(&args[1..])),
             Self::Coalesce | Self::Try => common_kind(args),

@@ -113,6 +113,8 @@ impl<'a> Lowering<'a> {
                 self.lower_all(args, kinds).map(|operands| self.program.apply(kind, operands, kernel))
             }
             Op::Calendar(part) => self.calendar(part, args),
+            Op::Distance => self.distance(args),
+            Op::InPolygon => self.in_polygon(args),
             Op::Cast(_) => self.lower(&args[0], kind),
             Op::Try => self.forgive(&args[0], kind),
             Op::Add => self.sum(false, args),

@@ -6,6 +6,7 @@
 mod choice;
 mod compare;
 mod functions;
+mod geo;
 mod like;
 mod lower;
 mod mistake;

@@ -1,4 +1,5 @@
 mod examples;
+mod geo;
 mod mistakes;
 mod model;
 
