@@ -1,13 +1,16 @@
 # shellcheck shell=bash
 # Functions that install what a Debian-like machine lacks. Source this from the root of the checkout.
 
+as_root() {
+    if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
 apt_install() {
     if ! command -v apt-get >/dev/null; then
         echo "error: install the equivalent of these Debian packages, then run this again: $*" >&2
         exit 1
     fi
-    local apt=(env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes)
-    ((EUID == 0)) || apt=(sudo "${apt[@]}")
+    local apt=(as_root env DEBIAN_FRONTEND=noninteractive apt-get --quiet --yes)
     "${apt[@]}" update >&2
     "${apt[@]}" install --no-install-recommends "$@" >&2
 }
@@ -15,6 +18,20 @@ apt_install() {
 # need COMMAND PACKAGE...
 need() {
     type -P "$1" >/dev/null || apt_install "${@:2}"
+}
+
+# need_server NAME: a command, its package and its service. Debian would start that, but tests start their own.
+need_server() {
+    export PATH=$PATH:/usr/sbin
+    type -P "$1" >/dev/null && return
+    if [[ ! -d /run/systemd/system ]] || ! command -v apt-get >/dev/null; then
+        apt_install "$1"
+        return
+    fi
+    as_root systemctl --quiet --runtime mask "$1.service"
+    apt_install "$1"
+    as_root systemctl --quiet --runtime unmask "$1.service"
+    as_root systemctl --quiet disable --now "$1.service"
 }
 
 has_rust() {

@@ -2,10 +2,12 @@
 
 mod file;
 mod http;
+mod mqtt;
 mod net;
 mod stdin;
 mod stdout;
 mod tcp;
+mod template;
 mod text;
 mod wait;
 
@@ -14,6 +16,7 @@ use std::io;
 
 pub use file::{FileSink, FileSinkConfig, FileSource, FileSourceConfig, Start};
 pub use http::{HostGuard, HttpSource, HttpSourceConfig, Site, Webhook, WebhookConfig};
+pub use mqtt::{MqttSink, MqttSinkConfig, MqttSource, MqttSourceConfig};
 pub use net::{Access, Address, Secret, Tls, TlsFiles};
 pub use stdin::{Stdin, StdinConfig};
 pub use stdout::{Stdout, StdoutConfig};

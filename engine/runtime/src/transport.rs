@@ -100,6 +100,9 @@ pub trait Sink: Send {
     }
 
     /// How many bytes of `records` a remote sink takes in one write, such as those of one record.
+    ///
+    /// It is asked before each try, and at once after a write that fails with `Interrupted`. A sink can so
+    /// narrow a refusal down to one record.
     fn portion(&self, records: &[u8]) -> usize {
         records.len()
     }

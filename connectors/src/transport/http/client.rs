@@ -9,7 +9,6 @@ use deciban_runtime::{Run, Setup};
 use reqwest::header::{HeaderMap, RETRY_AFTER};
 use reqwest::{Method, RequestBuilder, StatusCode, redirect};
 use tokio::runtime::Runtime;
-use tokio::time::sleep;
 use url::Url;
 
 use crate::transport::net::{ClientTls, Patience, Secret, Tls, is_loopback, trusting_nobody};
@@ -93,19 +92,11 @@ impl Client {
     }
 
     async fn attempt(&self, request: RequestBuilder) -> Result<(StatusCode, Duration), String> {
-        let patience = Patience::new(&self.run);
-        let stopped = async {
-            while !patience.is_stopped() {
-                sleep(STOP_POLL).await;
-            }
-        };
-        tokio::select! {
-            () = stopped => Err("it has not answered".into()),
-            answer = exchange(request) => answer.map_err(|error| match error.is_timeout() {
-                true => format!("no answer came in {:?} (`timeout`)", self.target.timeout),
-                false => root_cause(error),
-            }),
-        }
+        let answer = Patience::new(&self.run).unless_stopped(exchange(request)).await.ok_or("it has not answered")?;
+        answer.map_err(|error| match error.is_timeout() {
+            true => format!("no answer came in {:?} (`timeout`)", self.target.timeout),
+            false => root_cause(error),
+        })
     }
 }
 

@@ -10,7 +10,6 @@ mod remote_write;
 mod request;
 mod site;
 mod source;
-mod template;
 mod webhook;
 
 pub use guard::HostGuard;

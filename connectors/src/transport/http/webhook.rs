@@ -1,6 +1,6 @@
 //! Sending each record to a URL.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::io::{self, ErrorKind};
 use std::time::Duration;
 
@@ -16,8 +16,8 @@ use serde_json::Value;
 
 use super::client::{Client, Target};
 use super::media_type;
-use super::template::Template;
 use crate::transport::net::{Secret, Tls};
+use crate::transport::template::Template;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
@@ -58,8 +58,6 @@ pub struct Webhook {
     headers: HeaderMap,
     template: Option<Template>,
     client: Option<Client>,
-    /// The fields of the template that a record has been seen to lack.
-    lacking: HashSet<String>,
 }
 
 impl Component for Webhook {
@@ -82,7 +80,7 @@ impl Component for Webhook {
             config.body.map(|body| Template::new(body.expose(), &media_type(headers[CONTENT_TYPE].as_bytes())));
         let template = problems.note(&[], template.transpose().map_err(|fault| Problems::of("body", fault))).flatten();
         match target.filter(|_| problems.list().is_empty()) {
-            Some(target) => Ok(Self { target, method, headers, template, client: None, lacking: HashSet::new() }),
+            Some(target) => Ok(Self { target, method, headers, template, client: None }),
             None => Err(problems),
         }
     }
@@ -134,15 +132,10 @@ impl Sink for Webhook {
         if let Some(id) = fields.as_ref().ok().and_then(decision_id) {
             headers.entry(IDEMPOTENCY_KEY).or_insert(id);
         }
-        let lacks = |field: &str| {
-            if self.lacking.insert(field.into()) {
-                (client.run.notice)(&format!("warning: `body` has `{{{field}}}`, and a record has no such field"));
-            }
-        };
-        let body = match &self.template {
-            Some(template) => {
-                template.fill(&fields.map_err(|it| io::Error::new(ErrorKind::InvalidData, it))?, lacks).into()
-            }
+        let body = match &mut self.template {
+            Some(template) => template
+                .fill(&fields.map_err(|it| io::Error::new(ErrorKind::InvalidData, it))?, "body", &client.run)
+                .into(),
             None => record.trim_ascii_end().to_vec(),
         };
         client.send(self.method.clone(), headers, body)

@@ -17,7 +17,7 @@ pub(super) const LINE_BYTES: usize = 2048;
 /// A connection that the event loop watches.
 pub(super) type Watched = Wire<tokio::net::TcpStream>;
 
-pub(super) struct Caller {
+pub struct Caller {
     pub wire: Watched,
     /// The address of the other side.
     pub name: String,

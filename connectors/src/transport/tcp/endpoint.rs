@@ -40,14 +40,14 @@ impl Endpoint {
 
 /// Connects to one server.
 #[derive(Clone, Debug)]
-pub(super) struct Dialler {
+pub struct Dialler {
     pub address: String,
     token: Option<Secret>,
     tls: Option<ClientTls>,
 }
 
 impl Dialler {
-    fn new(connect: &Address, access: Access, setup: &Setup<'_>) -> Result<Self, Problems> {
+    pub fn new(connect: &Address, access: Access, setup: &Setup<'_>) -> Result<Self, Problems> {
         let (host, port) = connect.host_and_port("connect")?;
         let mut problems = Problems::default();
         problems.require(port != 0, "connect", "the port must be from 1 to 65535");

@@ -12,5 +12,7 @@ mod source;
 mod uplink;
 mod wire;
 
+pub(super) use caller::Caller;
+pub(super) use endpoint::Dialler;
 pub use sink::{TcpSink, TcpSinkConfig};
 pub use source::{TcpSource, TcpSourceConfig};

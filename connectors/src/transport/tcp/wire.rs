@@ -9,7 +9,7 @@ use rustls::Connection;
 use socket2::SockRef;
 
 /// A connection. It waits just as its socket does, and fails with `WouldBlock` likewise.
-pub(super) struct Wire<S = TcpStream> {
+pub struct Wire<S = TcpStream> {
     pub socket: S,
     tls: Option<Box<RefCell<Connection>>>,
 }

@@ -47,12 +47,14 @@ impl Courier {
         records: &[u8],
         gives_up: &dyn Fn(Duration) -> bool,
     ) -> io::Result<(usize, Option<Refusal>)> {
-        let portion = &records[..self.sink.portion(records).clamp(1, records.len())];
-        let refusal = loop {
+        let (length, refusal) = loop {
+            let portion = &records[..self.sink.portion(records).clamp(1, records.len())];
             let error = match self.begin(header).and_then(|()| self.sink.write(portion)) {
-                Ok(()) => break None,
+                Ok(()) => break (portion.len(), None),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                    break Some((error.to_string(), String::from_utf8_lossy(portion.trim_ascii_end()).into()));
+                    let text = String::from_utf8_lossy(portion.trim_ascii_end()).into();
+                    break (portion.len(), Some((error.to_string(), text)));
                 }
                 Err(error) => error,
             };
@@ -74,6 +76,6 @@ impl Courier {
             (self.run.notice)("delivering again");
         }
         self.pause = FIRST_PAUSE;
-        Ok((portion.len(), refusal))
+        Ok((length, refusal))
     }
 }

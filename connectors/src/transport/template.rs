@@ -1,18 +1,20 @@
-//! The body of a webhook request, with a record's values in it.
+//! Text with a record's values in it, such as a webhook's body or a topic.
 
 use std::borrow::Cow;
 
 use deciban_core::field::{Part, path_of};
+use deciban_runtime::Run;
 use serde_json::Value;
 
 /// How a value is written in its place.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy)]
 enum Escape {
     JsonValue,
     JsonText,
     Form,
     Xml,
     Nothing,
+    By(fn(&str, &mut String)),
 }
 
 struct Placeholder {
@@ -21,6 +23,14 @@ struct Placeholder {
     field: String,
     path: Vec<Part>,
     escape: Escape,
+    /// Whether a record has been seen to lack its field.
+    was_lacking: bool,
+}
+
+impl Placeholder {
+    fn new(lead: String, field: &str, escape: Escape) -> Self {
+        Self { lead, field: field.into(), path: path_of(field), escape, was_lacking: false }
+    }
 }
 
 pub(super) struct Template {
@@ -49,6 +59,20 @@ impl Template {
         Ok(template)
     }
 
+    /// One whose values are written by `escape`.
+    pub fn escaping(text: &str, escape: fn(&str, &mut String)) -> Self {
+        Self::parse(text, Escape::By(escape))
+    }
+
+    /// One that is just the value of `field`.
+    pub fn of_field(field: &str) -> Self {
+        Self { placeholders: vec![Placeholder::new(String::new(), field, Escape::Nothing)], tail: String::new() }
+    }
+
+    pub fn has_fields(&self) -> bool {
+        !self.placeholders.is_empty()
+    }
+
     fn parse(mut rest: &str, escape: Escape) -> Self {
         let (mut placeholders, mut lead) = (Vec::new(), String::new());
         while let Some(at) = rest.find('{') {
@@ -58,8 +82,7 @@ impl Template {
                 lead.extend(["{", name, "}"]);
                 rest = after;
             } else if let Some((name, after)) = name_before(rest, "}") {
-                let lead = std::mem::take(&mut lead);
-                placeholders.push(Placeholder { lead, field: name.into(), path: path_of(name), escape });
+                placeholders.push(Placeholder::new(std::mem::take(&mut lead), name, escape));
                 rest = after;
             } else {
                 lead.push('{');
@@ -86,13 +109,13 @@ impl Template {
         })
     }
 
-    /// The body for `record`. Each field that the record lacks is null or empty, and is told to `lacks`.
-    pub fn fill(&self, record: &Value, mut lacks: impl FnMut(&str)) -> String {
+    /// The text for `record`. A field that it lacks is null or empty, and the first time draws a warning about `setting`.
+    pub fn fill(&mut self, record: &Value, setting: &str, run: &Run) -> String {
         let mut body = String::new();
-        for Placeholder { lead, field, path, escape } in &self.placeholders {
-            let found = record.get(field).or_else(|| path.iter().try_fold(record, step));
-            if found.is_none() {
-                lacks(field);
+        for Placeholder { lead, field, path, escape, was_lacking } in &mut self.placeholders {
+            let found = record.get(&*field).or_else(|| path.iter().try_fold(record, step));
+            if found.is_none() && !std::mem::replace(was_lacking, true) {
+                (run.notice)(&format!("warning: `{setting}` has `{{{field}}}`, and a record has no such field"));
             }
             body += lead;
             escape.write(found.unwrap_or(&Value::Null), &mut body);
@@ -136,6 +159,7 @@ impl Escape {
                 _ => body.push(character),
             }),
             Self::Nothing => *body += &text,
+            Self::By(escape) => escape(&text, body),
         }
     }
 }
@@ -149,7 +173,7 @@ mod tests {
     use super::*;
 
     fn fill(text: &str, media_type: &str, record: Value) -> String {
-        Template::new(text, media_type).unwrap().fill(&record, |_| {})
+        Template::new(text, media_type).unwrap().fill(&record, "body", &Run::default())
     }
 
     #[test]

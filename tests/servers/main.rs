@@ -1,0 +1,9 @@
+//! The real command against real servers, which must be installed. Run it with `cargo test --test servers`.
+
+#[allow(dead_code, reason = "the end-to-end tests use the rest")]
+#[path = "../e2e/harness.rs"]
+mod harness;
+mod mosquitto;
+mod mqtt_sink;
+mod mqtt_source;
+mod server;
