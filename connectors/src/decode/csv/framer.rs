@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::decoder::{CsvDecoder, Dialect};
 use super::header::{Candidate, LOOKAHEAD_LINES, choose, column_of, distinct, suffice, text_in};
+use super::joined::other_headers;
 use super::record::Syntax;
 use super::whole::label;
 use super::{CsvReader, DecimalMark, delimiter_named};
@@ -50,7 +51,10 @@ type Saved<H> = (u64, Option<u8>, Option<(H, Progress)>);
 
 impl Framer for CsvFramer {
     fn cut(&mut self, all: &[u8], ending: Ending) -> Result<Cut, String> {
-        let cut = self.find(all, ending)?;
+        let cut = match self.find(all, ending)? {
+            Cut::Records(length, decoder) => self.cut_before_header(&all[..length], decoder)?,
+            cut => cut,
+        };
         let progress = self.body.as_ref().map(Body::progress);
         if progress.is_none() || progress != self.saved.1 {
             let (body, mut bytes) = (self.body.as_ref().map(|body| (&body.heading, body.progress())), Vec::new());
@@ -111,6 +115,24 @@ impl CsvFramer {
                 Cut::Skip(0) => self.find(all, ending),
                 cut => Ok(cut),
             },
+        }
+    }
+
+    /// Cuts `records` short where another table has been joined on, or takes up its header if they start with it.
+    fn cut_before_header(&mut self, records: &[u8], decoder: Arc<dyn Decoder>) -> Result<Cut, String> {
+        let (request, delimiter) = (self.reader.request.clone(), self.delimiter);
+        let Some(body) = &mut self.body else { return Ok(Cut::Records(records.len(), decoder)) };
+        let dialect = body.decoder.dialect.clone();
+        let mut headers = other_headers(records, &dialect, delimiter, &request);
+        match headers.find(|(start, _)| body.records(&records[..*start], true) == *start) {
+            None => Ok(Cut::Records(records.len(), decoder)),
+            Some((0, Candidate { record, delimiter, names, is_padded, .. })) => {
+                let line = Some(records[range(record.span)].to_vec());
+                let heading = Heading { delimiter, is_padded, is_live: self.is_live, line, names };
+                (self.body, self.saved.1) = (Some(Body::new(heading.clone(), self.decoder(&heading)?)), None);
+                Ok(Cut::Skip(record.next))
+            }
+            Some((start, _)) => Ok(Cut::Records(start, decoder)),
         }
     }
 

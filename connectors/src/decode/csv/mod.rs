@@ -6,6 +6,7 @@
 mod decoder;
 mod framer;
 mod header;
+mod joined;
 mod record;
 mod whole;
 
