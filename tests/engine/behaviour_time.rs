@@ -1,6 +1,6 @@
 //! Order, the clock and timers.
 
-use crate::case::{Case, TIMED, hot, level, stats};
+use crate::case::{Case, TIMED, hot, level, operator, stats};
 use crate::driver::Driver;
 
 const DECISIONS: (&str, &str) = ("hot.decisions", "time key decision");
@@ -152,4 +152,12 @@ fn a_pending_alert_heeds_an_edit_of_for() {
     assert_eq!([309, 310].map(|seconds| longer.idle(seconds)), ["", "300,a,breached"]);
     assert_eq!(edited("for = '25s'").send(25, &event(25, 9)), "25,a,breached");
     assert_eq!(edited("").send(21, &event(21, 9)), "21,a,breached");
+}
+
+#[test]
+fn expressions_tell_the_time_in_the_sources_zone() {
+    let fields = "fields = { local = 'hour(t)', utc = \"hour(t, 'UTC')\", open = \"t >= '2026-03-01 09:00'\" }";
+    let derive = operator("d", "derive", "in", fields);
+    let data = "t,k | 2026-03-01 08:59,a | 2026-03-01 09:00,a";
+    Case::of("time = 't' | time_zone = '+02:00'", &derive, ("d", "local utc open"), data).gives("8,6,false | 9,7,true");
 }

@@ -424,4 +424,9 @@ impl Fields for Scope<'_, '_> {
     fn get(&mut self, name: &str, kind: Kind) -> Result<Expr, String> {
         self.compiler.field(self.stream, name, kind, self.setting)
     }
+
+    fn zone(&self) -> Option<jiff::tz::TimeZone> {
+        let Compiler { sources, tables, streams, .. } = &*self.compiler;
+        sources.get(tables[streams[self.stream].table].timed_by)?.time.zone().cloned()
+    }
 }

@@ -25,7 +25,7 @@ pub(super) struct SourceDraft {
     pub whole: Option<ColumnId>,
     pub extended_by: Vec<usize>,
     arrival: Arrival,
-    time: TimeReader,
+    pub time: TimeReader,
     dedupe: Vec<ColumnId>,
 }
 

@@ -1,5 +1,7 @@
 //! Reading a value of one kind as another.
 
+use jiff::tz::TimeZone;
+
 use super::Expr;
 use crate::batch::{Column, Kind, TextsBuilder};
 use crate::output::Cell;
@@ -23,15 +25,21 @@ impl Expr {
             (Kind::Text, Kind::Number) => self.map(kind, move |column| {
                 parse_numbers(&column, |text| parse_number(text).ok_or_else(|| not_a_number(&name, text)))
             }),
-            (Kind::Text, Kind::Time) => self.map(kind, move |column| {
-                // Each value stands alone here, so that no row's result depends on its batch.
-                let read = |text: &str| TimeReader::default().read(text).map_err(|why| format!("`{name}`: {why}"));
-                let (times, faults) = parse_each(&column, Time::NONE.0, |text| read(text).map(|time| time.0));
-                Column { faults: column.faults.clone(), ..Column::of_times(times, TimeForm::Text) }.with_faults(faults)
-            }),
+            (Kind::Text, Kind::Time) => self.into_times(None, name),
             (_, Kind::Number | Kind::Time) => self.cast(Kind::Text, &name).cast(kind, &name),
             (_, Kind::Text | Kind::Json) => self.map(kind, move |column| spell(&column, from, kind)),
         }
+    }
+
+    /// This text as a time, which is in `zone` unless it names one.
+    pub(super) fn into_times(self, zone: Option<TimeZone>, name: String) -> Self {
+        self.map(Kind::Time, move |column| {
+            // Each value stands alone here, so that no row's result depends on its batch.
+            let read =
+                |text: &str| TimeReader::in_zone(zone.clone()).read(text).map_err(|why| format!("`{name}`: {why}"));
+            let (times, faults) = parse_each(&column, Time::NONE.0, |text| read(text).map(|time| time.0));
+            Column { faults: column.faults.clone(), ..Column::of_times(times, TimeForm::Text) }.with_faults(faults)
+        })
     }
 }
 

@@ -20,6 +20,11 @@ pub trait Fields {
     /// The field `name` as `kind`, or why there is none. `Kind::Flag` is never asked for, and
     /// `Kind::Time` only where [`Fields::kind_of`] said so.
     fn get(&mut self, name: &str, kind: Kind) -> Result<Expr, String>;
+
+    /// The zone of times that name none, if it is not UTC.
+    fn zone(&self) -> Option<jiff::tz::TimeZone> {
+        None
+    }
 }
 
 /// A typed function of a batch's columns. Each row's result depends on that row alone.

@@ -40,6 +40,15 @@ impl TimeReader {
         Ok(Self { form: form.map_or_else(OnceLock::new, OnceLock::from), zone, pattern: pattern.map(String::from) })
     }
 
+    /// A reader for stamps that are no source's own, in `zone` unless they name one.
+    pub(crate) fn in_zone(zone: Option<TimeZone>) -> Self {
+        Self { zone, ..Self::default() }
+    }
+
+    pub(crate) fn zone(&self) -> Option<&TimeZone> {
+        self.zone.as_ref()
+    }
+
     /// The form of the stamps, once it is fixed. Until then, read them strictly in order.
     ///
     /// Under `Number(unit)`, a stamp of digits alone is that many units, if the product fits.
@@ -71,7 +80,12 @@ impl TimeReader {
             return pattern::read(pattern, text, self.zone.as_ref());
         }
         if let Some(number) = Decimal::parse(text) {
-            return self.read_number(&number);
+            return match self.form().is_none().then(|| compact_date(text)).flatten() {
+                Some(format) => Err(format!(
+                    "may be a date or a count since 1970; set `time_format = \"{format}\"` or `time_unit` to say which"
+                )),
+                None => self.read_number(&number),
+            };
         }
         let zone = self.zone.as_ref();
         let time = rfc3339::read_short(text.as_bytes(), zone).map_or_else(|| calendar::read(text, zone), Ok)?;
@@ -96,6 +110,17 @@ impl TimeReader {
         self.form.get_or_init(|| TimeForm::Number(unit));
         Ok(time)
     }
+}
+
+/// The pattern of digits that spell a recent date. Ten digits are left out, as they are also recent seconds.
+fn compact_date(digits: &str) -> Option<&'static str> {
+    let format = match digits.len() {
+        8 => "%Y%m%d",
+        12 => "%Y%m%d%H%M",
+        14 => "%Y%m%d%H%M%S",
+        _ => return None,
+    };
+    (["19", "20"].contains(&digits.get(..2)?) && pattern::read(format, digits, None).is_ok()).then_some(format)
 }
 
 /// The longest unit that puts `number` before the year 5000.

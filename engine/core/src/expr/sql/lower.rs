@@ -22,7 +22,7 @@ enum Subject {
 }
 
 pub(super) struct Lowering<'a> {
-    fields: &'a mut dyn Fields,
+    pub fields: &'a mut dyn Fields,
     pub program: Program,
     /// Lets `BETWEEN`, `CASE` and the like use an operand many times at the cost of once.
     done: HashMap<(Subject, u8), Operand>,
@@ -74,7 +74,10 @@ impl<'a> Lowering<'a> {
         if to == Kind::Time && matches!(from, Kind::Text | Kind::Json) {
             value = self.program.apply(from, [value], move |args| texts::without_missing(args, from));
         }
-        let cast = Expr::column(0, from).cast(to, &name);
+        let cast = match to {
+            Kind::Time => Expr::column(0, from).cast(Kind::Text, &name).into_times(self.fields.zone(), name),
+            _ => Expr::column(0, from).cast(to, &name),
+        };
         Ok(self.program.apply(to, [value], move |args| {
             let mut batch = Batch::new(args.rows());
             batch.set(0, args[0].values.clone().into());

@@ -45,7 +45,7 @@ impl Lowering<'_> {
             Some(name) => {
                 zone_named(&self.setting(name, "a time zone")?).map_err(|why| Mistake::from_message(name.at, &why))?
             }
-            None => TimeZone::UTC,
+            None => self.fields.zone().unwrap_or(TimeZone::UTC),
         };
         let time = self.lower(&args[0], Kind::Time)?;
         Ok(self.program.apply(Kind::Number, [time], move |args| {

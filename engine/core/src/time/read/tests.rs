@@ -37,6 +37,8 @@ fn refusals_name_the_remedy() {
         ("", "is not a valid time"),
         ("9999-12-31", "outside the years 1678 to 2261"),
         ("20260301091403", "`time_unit`"),
+        ("20260131", r#"`time_format = "%Y%m%d"` or `time_unit`"#),
+        ("202601311200", r#"`time_format = "%Y%m%d%H%M"`"#),
         ("1e400", "`time_unit`"),
     ] {
         let reader = TimeReader::default();
