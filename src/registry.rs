@@ -31,6 +31,7 @@ impl Default for Registry {
             .with_operator::<sequential::BayesTest>()
             .with_operator::<sequential::Evidence>()
             .with_operator::<sequential::Sprt>()
+            .with_operator::<monitoring::Anomaly>()
             .with_operator::<monitoring::Silence>()
             .with_operator::<series::Latest>()
             .with_operator::<series::Rate>()

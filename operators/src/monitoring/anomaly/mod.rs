@@ -1,0 +1,168 @@
+//! The `anomaly` operator.
+
+mod detector;
+mod season;
+mod story;
+mod tail;
+mod views;
+
+use deciban_core::config::About;
+use deciban_core::operator::{Cx, Input, Operator, Reject, Spec, Status};
+use deciban_core::problem::Problems;
+use deciban_core::time::Time;
+use deciban_core::value::rounded;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use self::detector::Detector;
+use self::story::{Recent, Story};
+use super::{Budget, BudgetSettings, Pace};
+use crate::statistics::Span;
+
+const DEFAULT_INTERVAL: f64 = 2000.0;
+
+/// So many readings in a row below the threshold end an incident.
+const QUIET: u32 = 48;
+
+/// Raises one alert when a value does something that it has seldom done before.
+///
+/// It finds spikes and dips, levels that are high or low for the time of day and week, and stretches that are
+/// noisy, calm or stuck. It assumes no distribution, and learns each key from that key's own past: nothing fires
+/// in the first 100 readings, and the time of day counts from the second day. An alert resolves after 48
+/// ordinary readings. A change that lasts becomes ordinary after some hundreds; `change` is made for those.
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
+pub struct AnomalyConfig {
+    /// The field to watch.
+    pub value: String,
+    /// The mean interval between a key's false alarms, in readings or as a duration. By default, 7 days or
+    /// 2,000 readings, whichever is longer.
+    pub false_alarm_every: Option<Span>,
+    /// How many keys share that interval, so that it holds for all of them together; by default, 1.
+    pub across_keys: Option<u64>,
+    /// The `decibans` that raise an alert, in place of `false_alarm_every` and `across_keys`.
+    pub threshold: Option<f64>,
+}
+
+/// An alert on unfamiliar behaviour.
+#[derive(Clone, Debug)]
+pub struct Anomaly {
+    field: String,
+    budget: Budget,
+}
+
+/// What [`Anomaly`] remembers of a key.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Familiarity {
+    pace: Pace,
+    phase: Phase,
+    detector: Detector,
+    recent: Recent,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+enum Phase {
+    #[default]
+    Quiet,
+    /// `quiet` counts the readings since the last that was over the threshold.
+    Firing { story: Story, quiet: u32 },
+    /// The latest reading ended this incident.
+    Resolved(Story),
+}
+
+impl Familiarity {
+    /// That of the incident, if there is one.
+    fn story(&self) -> Option<Story> {
+        match self.phase {
+            Phase::Firing { story, .. } | Phase::Resolved(story) => Some(story),
+            Phase::Quiet => None,
+        }
+    }
+}
+
+impl Operator for Anomaly {
+    const ABOUT: About = About { name: "anomaly", example: "value = \"latency\"\n" };
+    const DECISION_SETTINGS: &'static [&'static str] = &Budget::SETTINGS;
+    type Config = AnomalyConfig;
+    type Reading = f64;
+    type State = Familiarity;
+    type Score = ();
+
+    fn build(config: AnomalyConfig, spec: &mut Spec<Self>) -> Result<Self, Problems> {
+        let AnomalyConfig { value, false_alarm_every, across_keys, threshold } = config;
+        let budget = Budget::new(BudgetSettings { false_alarm_every, across_keys, threshold }, DEFAULT_INTERVAL, spec);
+        spec.input("value", Input::Number(value.clone()));
+        declare_estimates(spec);
+        spec.decision("anomaly", "`decibans` has reached `threshold`.");
+        spec.decision("resolved", "It has stayed below for 48 readings.");
+        Ok(Self { field: value, budget })
+    }
+
+    fn start(&self) -> Familiarity {
+        Familiarity::default()
+    }
+
+    #[inline]
+    fn update(&self, key: &mut Familiarity, value: &f64, cx: &mut Cx) -> Result<(), Reject> {
+        self.budget.note(&mut key.pace, cx);
+        let interval = self.budget.readings(&key.pace);
+        key.detector.update(*value, cx.time().map(|time| time.0), interval);
+        key.recent.note(cx.time().unwrap_or(Time::NONE), &key.detector.views, key.detector.count == 1);
+        let is_over = key.detector.score >= interval;
+        if is_over || key.phase != Phase::Quiet {
+            self.follow_incident(key, is_over, cx);
+        }
+        // An incident that entered the profile of the day would raise a second alert on the next.
+        if key.phase == Phase::Quiet {
+            key.detector.views.learn_season();
+        }
+        Ok(())
+    }
+}
+
+impl Anomaly {
+    fn follow_incident(&self, key: &mut Familiarity, is_over: bool, cx: &mut Cx) {
+        let views = &key.detector.views;
+        key.phase = match key.phase {
+            Phase::Firing { story, .. } if is_over => Phase::Firing { story, quiet: 0 },
+            Phase::Firing { story, quiet } if quiet < QUIET - 1 => Phase::Firing { story, quiet: quiet + 1 },
+            Phase::Firing { story, .. } => {
+                let (field, value) = (&self.field, rounded(views::Views::shown(views.value)));
+                let message = format!("`{field}` has held no surprise for {QUIET} readings, and is now {value}.");
+                cx.decide("resolved", Status::Resolved, message);
+                Phase::Resolved(story)
+            }
+            _ if is_over => {
+                let story = key.recent.story(key.detector.leader(), views);
+                cx.decide("anomaly", Status::Firing, story.sentence(&self.field, views.is_seasonal()));
+                Phase::Firing { story, quiet: 0 }
+            }
+            _ => Phase::Quiet,
+        };
+    }
+}
+
+fn declare_estimates(spec: &mut Spec<Anomaly>) {
+    spec.estimate(
+        "decibans",
+        "How rare the latest reading is: 30 comes once in 1,000 readings, 40 once in 10,000, and 0 is ordinary.",
+        |_, key| if key.detector.is_warm() { 10.0 * libm::log10(key.detector.score) } else { f64::NAN },
+    );
+    spec.estimate("threshold", "The `decibans` that raise an alert.", |anomaly, key| {
+        anomaly.budget.threshold(&key.pace)
+    });
+    spec.flag("firing", "Whether the alert is raised.", |_, key| matches!(key.phase, Phase::Firing { .. }));
+    spec.label(
+        "reason",
+        "What raised the alert: `spike`, `dip`, `high`, `low`, `noisy`, `calm` or `stuck`.",
+        |_, key| key.story().map(|story| story.reason.name()),
+    );
+    spec.estimate(
+        "before",
+        "What was usual: a level or, for `noisy` and `calm`, the mean step between readings.",
+        |_, key| key.story().map_or(f64::NAN, |story| story.before),
+    );
+    spec.estimate("after", "What it had become when the alert was raised.", |_, key| {
+        key.story().map_or(f64::NAN, |story| story.after)
+    });
+    spec.time_estimate("since", "When the anomaly most likely began.", |_, key| key.story()?.since.known());
+}
