@@ -8,9 +8,10 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 use super::any::AnyBelief;
-use super::check;
-use super::config::{Config, ModelName};
-use super::model::{Model, Normal, Quantity, Residual, Score, foreign_state, overflow};
+use super::config::ModelName;
+use super::layout::Channel;
+use super::model::{Design, Model, Normal, Quantity, Residual, Score, foreign_state, overflow};
+use super::motion::Motion;
 
 /// The variances that govern one axis.
 #[derive(Clone, Copy)]
@@ -21,6 +22,15 @@ pub struct Noise {
     pub process: f64,
     /// Of the velocity at the first reading, if anything is assumed.
     pub initial_velocity: Option<f64>,
+}
+
+/// The noise of each axis, unless a setting is absent or misshapen.
+pub fn noises(design: &Design<'_>) -> Option<Vec<Noise>> {
+    let noise = |(motion, channel): (&Motion, &Channel)| {
+        let Motion::Drift { process, initial, .. } = *motion else { return None };
+        Some(Noise { measurement: channel.fixed_variance()?, process, initial_velocity: initial[1] })
+    };
+    design.motions?.iter().zip(&design.layout.channels).map(noise).collect()
 }
 
 /// What is known of one value, and how that changes.
@@ -74,7 +84,7 @@ pub fn step<A: Axis, const N: usize>(
 ) -> Result<Score<[Residual; N]>, Reject> {
     let count = N.min(noises.len()).min(axes.len()).min(reading.len());
     let mut next = [A::UNSEEN; N];
-    let mut score = Score { nis: 0.0, residuals: [Residual::NONE; N] };
+    let mut score = Score::NONE;
     let moved_on = |axis: A, noise| if axis.is_ready() { axis.predict(noise, gap) } else { axis.wait(gap) };
     for (index, axis) in next.iter_mut().enumerate().take(count) {
         let (noise, value) = (&noises[index], reading[index]);
@@ -124,13 +134,20 @@ pub fn adopt<A: Axis>(track: &mut [A], candidate: &[A]) {
 
 /// [`Model::read`].
 #[inline]
-pub fn read<A: Axis>(axes: &[A], quantity: Quantity) -> Option<Normal> {
+pub fn read<A: Axis>(noises: &[Noise], axes: &[A], quantity: Quantity) -> Option<Normal> {
     match quantity {
-        Quantity::Value(index) => axes.get(index)?.value(),
-        Quantity::Velocity(index) => axes.get(index)?.velocity(),
-        Quantity::State(_) => None,
+        Quantity::Value(axis) | Quantity::Part(axis, 0) => axes.get(axis)?.value(),
+        Quantity::Part(axis, _) => axes.get(axis)?.velocity(),
+        Quantity::Forecast(axis, horizon) => {
+            axes.get(axis).filter(|it| it.is_ready())?.predict(noises.get(axis)?, horizon).value()
+        }
+        Quantity::Season(_) | Quantity::State(_) => None,
     }
 }
+
+/// The history of a model that never smooths, which takes no room.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum NoHistory {}
 
 /// Exactly `N` axes, held inline.
 pub struct FixedAxes<A, const N: usize> {
@@ -159,12 +176,17 @@ impl<A: Axis, const N: usize> Model for FixedAxes<A, N> {
     type Reading = [f64; N];
     type Belief = Row<A, N>;
     type Residuals = [Residual; N];
+    type History = NoHistory;
 
-    fn build(config: &Config, problems: &mut Problems) -> Option<Self> {
+    fn build(design: &Design<'_>, problems: &mut Problems) -> Option<Self> {
+        let suits = design.config.model == A::MODEL && design.config.independent_axes() == Some(N);
         let model = A::MODEL.name();
-        problems.require(config.model == A::MODEL, "model", format!("must be \"{model}\" for this form of filter"));
-        problems.require(config.value.names().len() == N, "value", format!("must list {N} for this form of filter"));
-        Some(Self { noises: check::noises(config, problems)?.try_into().ok()?, axis: PhantomData })
+        problems.require(
+            suits,
+            "model",
+            format!("this form of filter is only for {N} plain values and the \"{model}\" model"),
+        );
+        Some(Self { noises: noises(design)?.try_into().ok()?, axis: PhantomData })
     }
 
     fn start(&self) -> Row<A, N> {
@@ -211,6 +233,6 @@ impl<A: Axis, const N: usize> Model for FixedAxes<A, N> {
 
     #[inline]
     fn read(&self, Row(axes): &Row<A, N>, quantity: Quantity) -> Option<Normal> {
-        read(axes, quantity)
+        read(&self.noises, axes, quantity)
     }
 }

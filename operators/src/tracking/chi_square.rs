@@ -1,5 +1,7 @@
 //! The upper tail of the chi-square distribution.
 
+use super::model::boundary;
+
 /// The chance that a chi-square variable exceeds `x`, which is positive.
 ///
 /// Whole degrees of freedom make it a finite sum: Abramowitz and Stegun, 26.4.4 and 26.4.5.
@@ -15,13 +17,7 @@ pub fn critical_value(degrees: usize, chance: f64) -> f64 {
     if chance <= 0.0 {
         return f64::INFINITY;
     }
-    // Positive floats are ordered as their bits are, so halving the range of bits ends at neighbours.
-    let (mut low, mut high) = (f64::MIN_POSITIVE.to_bits(), f64::MAX.to_bits());
-    while high - low > 1 {
-        let middle = low.midpoint(high);
-        if tail(degrees, f64::from_bits(middle)) >= chance { low = middle } else { high = middle }
-    }
-    f64::from_bits(low)
+    boundary(f64::MIN_POSITIVE, f64::MAX, |x| tail(degrees, x) >= chance)
 }
 
 #[cfg(test)]

@@ -1,219 +1,238 @@
 //! Any linear model, given as matrices.
 
 use std::array::from_fn;
+use std::ops::Range;
 
-use deciban_core::operator::Reject;
+use deciban_core::problem::Problems;
 
-use super::config::Matrix;
-use super::model::{MAX_VALUES, Normal, Quantity, Residual, Score, foreign_state, overflow};
-use super::ud::{Ud, add_scaled, dot};
+use super::check::{self, Extent};
+use super::config::{Config, Matrix};
+use super::gaussian::{Gaussian, Lesson, Map, Observation, Observations, SharedNoise, padded};
+use super::joint::{Dynamics, Packed, Unpacked};
+use super::layout::Layout;
+use super::model::{FullScore, MAX_STATES, MAX_VALUES, Normal, Quantity};
+use super::ud::{Ud, add_scaled, dot, unit};
 
-/// The most states. A step takes time in proportion to the cube of their number.
-pub const MAX_STATES: usize = 32;
+/// A covariance that changes by less than this share in a step has reached its limit.
+const CONVERGED: f64 = 1e-14;
 
-type FullScore = Score<[Residual; MAX_VALUES]>;
+/// A key's covariance this near to that limit is taken to be it.
+const STEADY: f64 = 1e-11;
 
 /// A model whose shapes agree and whose covariances are sound.
 pub struct Matrices {
-    pub transition: Matrix,
-    pub observation: Matrix,
-    pub process: Matrix,
-    pub measurement: Matrix,
-    pub initial_state: Vec<f64>,
-    pub initial_covariance: Matrix,
+    transition: Matrix,
+    observation: Matrix,
+    process: Matrix,
+    measurement: Matrix,
+    control: Matrix,
+    initial: (Vec<f64>, Matrix),
 }
 
 impl Matrices {
-    /// The smallest filter that holds this model.
-    pub fn into_filter(self) -> Box<dyn Custom> {
-        match self.transition.len() {
-            ..=2 => Box::new(Dense::<2>::new(self)),
-            3 => Box::new(Dense::<3>::new(self)),
-            4 => Box::new(Dense::<4>::new(self)),
-            5..=6 => Box::new(Dense::<6>::new(self)),
-            7..=9 => Box::new(Dense::<9>::new(self)),
-            10..=16 => Box::new(Dense::<16>::new(self)),
-            _ => Box::new(Dense::<MAX_STATES>::new(self)),
+    /// The matrices of `config`, unless one is absent or faulty.
+    pub fn new(config: &Config, layout: &Layout, problems: &mut Problems) -> Option<Self> {
+        let size = config.transition.as_ref().map(Vec::len).or(config.initial_state.as_ref().map(Vec::len))?;
+        let (states, values) = (Extent(size, "state"), Extent(layout.channels.len(), "value"));
+        if !(1..=MAX_STATES).contains(&size) {
+            problems.add("transition", format!("needs 1 to {MAX_STATES} rows, one for each state, not {size}"));
+            return None;
         }
-    }
-}
-
-/// The methods of a [`Model`](super::model::Model) of any size, whose belief is a run of numbers.
-pub trait Custom: Send + Sync {
-    fn start(&self) -> Vec<f64>;
-    fn step(&self, belief: &mut [f64], reading: &[f64], gate: f64) -> Result<FullScore, Reject>;
-    fn restart(&self, track: &[f64], reading: &[f64]) -> Option<Vec<f64>>;
-    fn read(&self, belief: &[f64], quantity: Quantity) -> Option<Normal>;
-}
-
-/// A belief, unpacked onto the stack.
-#[derive(Clone, Copy)]
-struct Gaussian<const N: usize> {
-    mean: [f64; N],
-    covariance: Ud<N>,
-}
-
-impl<const N: usize> Gaussian<N> {
-    #[inline(always)]
-    fn load(belief: &[f64]) -> Option<Self> {
-        let [mean, d, u @ ..] = belief.as_chunks().0 else { return None };
-        Some(Self { mean: *mean, covariance: Ud { u: u.try_into().ok()?, d: *d } })
-    }
-
-    #[inline(always)]
-    fn rows(&self) -> impl Iterator<Item = &[f64; N]> {
-        [&self.mean, &self.covariance.d].into_iter().chain(&self.covariance.u)
-    }
-
-    #[inline(always)]
-    fn is_finite(&self) -> bool {
-        let mut sums = [0.0; N];
-        self.rows().for_each(|row| add_scaled(&mut sums, 1.0, row));
-        sums.iter().sum::<f64>().is_finite()
-    }
-
-    #[inline(always)]
-    fn store(&self, belief: &mut [f64]) {
-        if let [mean, d, u @ ..] = belief.as_chunks_mut().0 {
-            (*mean, *d) = (self.mean, self.covariance.d);
-            u.iter_mut().zip(&self.covariance.u).for_each(|(stored, row)| *stored = *row);
+        if let Some(names) = &config.states {
+            check::has_length("states", names.len(), states, "a name", problems);
+            check::distinct("states", names, problems);
+            check::plain_names("states", names.iter(), problems);
         }
+        let transition = check::shaped("transition", &config.transition, states, states, problems);
+        let observation = check::shaped("observation", &config.observation, values, states, problems);
+        let process = check::covariance("process_covariance", &config.process_covariance, states, problems);
+        let measurement = check::covariance("measurement_covariance", &config.measurement_covariance, values, problems);
+        let control = config.controls.as_ref().and_then(|fields| {
+            let count = fields.items().len();
+            problems.require(
+                (1..=MAX_VALUES).contains(&count),
+                "controls",
+                format!("needs 1 to {MAX_VALUES} fields, not {count}"),
+            );
+            check::distinct("controls", fields.items(), problems);
+            check::shaped("control_matrix", &config.control_matrix, states, Extent(count, "control"), problems)
+        });
+        let initial = check::initial(config, states, problems);
+        Some(Self {
+            transition: transition?,
+            observation: observation?,
+            process: process?,
+            measurement: measurement?,
+            control: control.unwrap_or_default(),
+            initial: initial?,
+        })
     }
 
-    fn to_belief(self) -> Vec<f64> {
-        self.rows().flatten().copied().collect()
-    }
-
-    #[inline(always)]
-    fn along(&self, row: &[f64; N]) -> Normal {
-        Normal { mean: dot(row, &self.mean), variance: self.covariance.variance_along(row) }
+    pub fn states(&self) -> usize {
+        self.transition.len()
     }
 }
 
-/// A filter of up to `N` states.
-struct Dense<const N: usize> {
-    transition: [[f64; N]; N],
+/// A custom model of up to `N` states.
+pub struct Custom<const N: usize> {
+    step: Map<N>,
+    /// The steps of `forecast`, as one.
+    ahead: Map<N>,
+    /// The columns of B, and where a reading has their inputs.
+    controls: (Vec<[f64; N]>, Range<usize>),
     observation: Vec<[f64; N]>,
-    process: Ud<N>,
     measurement: Matrix,
-    /// The factors of `measurement`, for readings that lack no value.
-    complete: Ud<MAX_VALUES>,
-    is_correlated: bool,
+    /// The factors of `measurement`, unless it is diagonal.
+    shared: Option<SharedNoise>,
     initial: Gaussian<N>,
+    steady: Option<Steady<N>>,
 }
 
-fn padded<const N: usize>(row: &[f64]) -> [f64; N] {
-    from_fn(|i| row.get(i).copied().unwrap_or(0.0))
+/// The limit of the covariance over complete readings. It does not depend on their values, so from there
+/// on a step need only move the mean.
+struct Steady<const N: usize> {
+    covariance: Ud<N>,
+    lessons: Vec<Lesson<N>>,
+    /// Of a reading that has no errors.
+    score: FullScore,
 }
 
-impl<const N: usize> Dense<N> {
-    fn new(model: Matrices) -> Self {
-        let (complete, _) = Ud::factor(&model.measurement, |_| true);
-        let factor = |matrix: &Matrix| Ud::factor(matrix, |_| true).0;
-        Self {
-            transition: from_fn(|i| padded(model.transition.get(i).map_or(&[], Vec::as_slice))),
+impl<const N: usize> Custom<N> {
+    pub fn new(config: &Config, layout: &Layout, model: Matrices) -> Self {
+        let matrix = from_fn(|i| padded(model.transition.get(i).map_or(&[], Vec::as_slice)));
+        let step = Map { matrix, offset: Gaussian::stated(&[], &model.process) };
+        let column = |j| from_fn(|i| model.control.get(i).map_or(0.0, |row: &Vec<f64>| row[j]));
+        let shared = Gaussian::stated(&[], &model.measurement).covariance;
+        let mut custom = Self {
+            ahead: step.repeated(config.horizon().map_or(1, |steps| steps as u64)),
+            step,
+            controls: ((0..layout.controls.len()).map(column).collect(), layout.controls.clone()),
             observation: model.observation.iter().map(|row| padded(row)).collect(),
-            process: factor(&model.process),
-            complete,
-            is_correlated: complete.u != Ud::diagonal(complete.d).u,
-            initial: Gaussian { mean: padded(&model.initial_state), covariance: factor(&model.initial_covariance) },
+            shared: (shared.u != Ud::diagonal(shared.d).u).then_some(shared),
             measurement: model.measurement,
-        }
-    }
-
-    /// The index, the row of the observation matrix and the value, for each value that is present.
-    #[inline(always)]
-    fn present<'a>(&'a self, reading: &'a [f64]) -> impl DoubleEndedIterator<Item = (usize, &'a [f64; N], f64)> {
-        let values = self.observation.iter().zip(reading).enumerate().take(MAX_VALUES);
-        values.filter(|(_, (_, value))| !value.is_nan()).map(|(index, (row, value))| (index, row, *value))
-    }
-
-    /// Scores `reading` against `prior`, and gives what is known after it.
-    #[inline(always)]
-    fn correct(&self, prior: &Gaussian<N>, reading: &[f64], score: &mut FullScore) -> Gaussian<N> {
-        let partial;
-        let noise = if self.is_correlated && reading.iter().any(|value| value.is_nan()) {
-            partial = Ud::factor(&self.measurement, |index| reading.get(index).is_some_and(|value| !value.is_nan())).0;
-            &partial
-        } else {
-            &self.complete
+            initial: Gaussian::stated(&model.initial.0, &model.initial.1),
+            steady: None,
         };
-        let mut posterior = *prior;
-        let mut used = if self.is_correlated { Some([([0.0; N], 0.0); MAX_VALUES]) } else { None };
-        for (index, row, value) in self.present(reading).rev() {
-            // Taking out the noise shared with the values already used leaves an independent reading.
-            let (mut own_row, mut own_value) = (*row, value);
-            if let Some(used) = &mut used {
-                for (share, (row, value)) in noise.u[index].iter().zip(&*used).take(reading.len()).skip(index + 1) {
-                    add_scaled(&mut own_row, -share, row);
-                    own_value -= share * value;
-                }
-                used[index] = (own_row, own_value);
-            }
-            let error = own_value - dot(&own_row, &posterior.mean);
-            let (gain, variance) = posterior.covariance.observe(&own_row, noise.d[index]);
-            add_scaled(&mut posterior.mean, error, &gain);
-            // A model without noise can predict a value exactly.
-            score.nis += if error == 0.0 { 0.0 } else { error * error / variance };
+        custom.steady = custom.converge();
+        custom
+    }
 
-            let predicted = prior.along(row);
-            score.residuals[index] = Residual {
-                error: value - predicted.mean,
-                precision: 1.0 / (predicted.variance + self.measurement[index][index]),
-                conditional_precision: 1.0 / variance,
-            };
+    /// The steady state, if it comes within a few milliseconds' work.
+    fn converge(&self) -> Option<Steady<N>> {
+        let (mut state, zeros) = (Gaussian::new([0.0; N], self.initial.covariance), vec![0.0; self.observation.len()]);
+        (0..((1 << 19) / (N * N * N)).min(2000)).find_map(|_| {
+            let (before, mut lessons, mut score) = (state.covariance, Vec::new(), FullScore::NONE);
+            state.transform(&self.step);
+            self.learn(&mut state, &zeros, &mut score, &mut |lesson| lessons.push(*lesson));
+            let is_steady = state.is_finite() && state.covariance.is_near(&before, CONVERGED);
+            is_steady.then_some(Steady { covariance: state.covariance, lessons, score })
+        })
+    }
+
+    /// Adds the effect of the controls in `reading`.
+    #[inline(always)]
+    fn drive(&self, mean: &mut [f64; N], reading: &[f64]) {
+        let (columns, inputs) = &self.controls;
+        columns.iter().zip(inputs.clone()).for_each(|(column, input)| add_scaled(mean, reading[input], column));
+    }
+
+    /// Scores the values that `reading` has and learns from them, and says whether it has them all.
+    fn learn(
+        &self,
+        state: &mut Gaussian<N>,
+        reading: &[f64],
+        score: &mut FullScore,
+        note: &mut dyn FnMut(&Lesson<N>),
+    ) -> bool {
+        let mut observations = Observations::new();
+        for (index, (row, value)) in self.observation.iter().zip(reading).enumerate().filter(|(_, it)| !it.1.is_nan()) {
+            let error = value - dot(row, &state.mean);
+            observations.push(Observation { index, row: *row, error, noise: self.measurement[index][index] });
         }
-        posterior
+        let (is_complete, partial) = (observations.len() == self.observation.len(), &mut None);
+        let shared = self.shared.as_ref().map(|complete| {
+            let entry = |i: usize, j: usize| self.measurement[observations[i].index][observations[j].index];
+            if is_complete { complete } else { &*partial.insert(Ud::factor(observations.len(), &entry).0) }
+        });
+        score.nis = state.correct(&mut observations, shared, &mut score.residuals, note);
+        is_complete
     }
 }
 
-const UNSCORED: FullScore = Score { nis: 0.0, residuals: [Residual::NONE; MAX_VALUES] };
-
-impl<const N: usize> Custom for Dense<N> {
-    fn start(&self) -> Vec<f64> {
-        self.initial.to_belief()
+impl<const N: usize> Dynamics<N> for Custom<N> {
+    fn start(&self) -> Unpacked<N> {
+        Unpacked::new(self.initial.clone())
     }
 
-    fn step(&self, belief: &mut [f64], reading: &[f64], gate: f64) -> Result<FullScore, Reject> {
-        let mut prior = Gaussian::<N>::load(belief).ok_or_else(foreign_state)?;
-        prior.mean = from_fn(|i| dot(&self.transition[i], &prior.mean));
-        prior.covariance.predict(&self.transition, &self.process);
-        let mut score = UNSCORED;
-        let posterior = self.correct(&prior, reading, &mut score);
-        let next = if score.nis > gate { &prior } else { &posterior };
-        if !next.is_finite() || score.nis.is_nan() {
-            return Err(overflow());
+    fn advance(&self, belief: &mut Unpacked<N>, _: f64, reading: &[f64]) {
+        belief.state.transform(&self.step);
+        self.drive(&mut belief.state.mean, reading);
+    }
+
+    fn motion(&self, _: f64) -> Map<N> {
+        self.step.clone()
+    }
+
+    fn correct(&self, belief: &mut Unpacked<N>, reading: &[f64], gate: f64, score: &mut FullScore) {
+        let (before, state) = ((belief.state.mean, belief.state.covariance), &mut belief.state);
+        let is_complete = self.learn(state, reading, score, &mut |_| {});
+        if score.nis > gate {
+            (state.mean, state.covariance) = before;
         }
-        next.store(belief);
-        Ok(score)
+        let steady = self.steady.as_ref().filter(|it| is_complete && it.covariance.is_near(&state.covariance, STEADY));
+        belief.is_steady = steady.inspect(|steady| state.covariance = steady.covariance).is_some();
+    }
+
+    fn plain_step(&self, belief: &mut Packed, reading: &[f64], limit: f64) -> Option<FullScore> {
+        let (steady, stored) = (self.steady.as_ref().filter(|_| belief.is_steady)?, belief.state.first_chunk_mut()?);
+        let mut mean = self.step.mean_of(stored);
+        self.drive(&mut mean, reading);
+        let (mut score, mut errors, mut shift) = (steady.score.clone(), [0.0; MAX_VALUES], [0.0; N]);
+        for (((row, value), residual), error) in
+            self.observation.iter().zip(reading).zip(&mut score.residuals).zip(&mut errors)
+        {
+            *error = value - dot(row, &mean);
+            residual.error = *error;
+        }
+        if let Some(shared) = &self.shared {
+            shared.decorrelate(steady.lessons.len(), |i, share, j| errors[i] += share * errors[j]);
+        }
+        for (lesson, error) in steady.lessons.iter().zip(&errors) {
+            score.nis += lesson.surprise(lesson.apply(&mut shift, *error));
+        }
+        add_scaled(&mut mean, 1.0, &shift);
+        // A missing value or control makes these NaN, which fails both tests.
+        (score.nis <= limit && mean.iter().sum::<f64>().is_finite()).then(|| {
+            *stored = mean;
+            score
+        })
     }
 
     /// The initial state may be far behind by now. So this starts from where the track is, with the
     /// initial variances widened until `reading` is no surprise.
-    fn restart(&self, track: &[f64], reading: &[f64]) -> Option<Vec<f64>> {
-        let track = Gaussian::<N>::load(track)?;
-        let variances = from_fn(|i| match self.initial.covariance.variance_of(i) + self.process.variance_of(i) {
-            0.0 => track.covariance.variance_of(i),
-            stated => stated,
-        });
-        let mut prior = Gaussian { mean: track.mean, covariance: Ud::diagonal(variances) };
-        let surprises = self.present(reading).map(|(_, row, value)| {
-            let Normal { mean, variance } = prior.along(row);
-            (value - mean) * (value - mean) / variance
+    fn forget(&self, track: Unpacked<N>, reading: &[f64]) -> Unpacked<N> {
+        let Gaussian { mean, covariance, .. } = track.state;
+        let variances =
+            from_fn(|i| match self.initial.covariance.variance_of(i) + self.step.offset.covariance.variance_of(i) {
+                0.0 => covariance.variance_of(i),
+                stated => stated,
+            });
+        let surprises = self.observation.iter().zip(reading).map(|(row, value)| {
+            let error = value - dot(row, &mean);
+            error * error / Ud::diagonal(variances).variance_along(row)
         });
         let widening = surprises.filter(|surprise| surprise.is_finite()).fold(1.0, f64::max);
-        prior.covariance.d = variances.map(|variance| variance * widening);
-        Some(self.correct(&prior, reading, &mut { UNSCORED })).filter(Gaussian::is_finite).map(Gaussian::to_belief)
+        Unpacked::new(Gaussian::new(mean, Ud::diagonal(variances.map(|variance| variance * widening))))
     }
 
-    fn read(&self, belief: &[f64], quantity: Quantity) -> Option<Normal> {
-        let belief = Gaussian::<N>::load(belief)?;
+    fn read(&self, Unpacked { mut state, .. }: Unpacked<N>, quantity: Quantity) -> Option<Normal> {
+        if let Quantity::Forecast(..) = quantity {
+            state.transform(&self.ahead);
+        }
         match quantity {
-            Quantity::Value(index) => Some(belief.along(self.observation.get(index)?)),
-            Quantity::State(index) => {
-                Some(Normal { mean: *belief.mean.get(index)?, variance: belief.covariance.variance_of(index) })
-            }
-            Quantity::Velocity(_) => None,
+            Quantity::Value(index) | Quantity::Forecast(index, _) => state.along(self.observation.get(index)?),
+            Quantity::State(index) => state.along(&unit(index)),
+            Quantity::Part(..) | Quantity::Season(_) => None,
         }
     }
 }

@@ -1,22 +1,32 @@
 //! State estimation: the `kalman` operator.
 //!
 //! A [`Tracker`] decides what to make of each reading (outliers, the gate, re-acquiring) and knows no
-//! algebra. A `Model` does the algebra and makes no decisions. The built-in models are a row of
-//! independent `Axis` filters, one a value; `custom` is one dense filter in UD form.
+//! algebra. A `Model` does the algebra and makes no decisions. Plain `level` and `velocity` models are a row
+//! of independent `Axis` filters, one a value. All else is one `Joint` filter in UD form, over a `Motion` for
+//! each axis or over `custom` matrices. A `Layout` says what the numbers of a reading are.
 //!
 //! Kalman, "A new approach to linear filtering and prediction problems" (1960); Bierman,
 //! *Factorization Methods for Discrete Sequential Estimation* (1977).
 
 mod any;
 mod axes;
+mod built_in;
 mod check;
 mod chi_square;
 mod config;
 mod custom;
 mod estimates;
 mod fit;
+mod gaussian;
+mod joint;
+mod layout;
 mod level;
+mod limit;
 mod model;
+mod motion;
+mod radar;
+mod smoother;
+mod sphere;
 mod tracker;
 mod ud;
 mod velocity;
@@ -40,7 +50,9 @@ pub use tracker::Tracker;
 pub type Kalman = Tracker<any::AnyModel>;
 
 /// [`Kalman`] for the `level` model and exactly `N` values: the same results, smaller and faster.
+/// It takes no `sensors`, `smooth`, `initial_state` or `coordinates`, nor noise from a field.
 pub type LevelKalman<const N: usize> = Tracker<axes::FixedAxes<level::Level, N>>;
 
 /// [`Kalman`] for the `velocity` model and exactly `N` values: the same results, smaller and faster.
+/// It takes no `sensors`, `smooth`, `initial_state` or `coordinates`, nor noise from a field.
 pub type VelocityKalman<const N: usize> = Tracker<axes::FixedAxes<velocity::Velocity, N>>;

@@ -1,23 +1,38 @@
 //! What a tracker needs of a model.
 
 use std::f64::consts::TAU;
+use std::sync::Arc;
 
-use deciban_core::operator::{Reading, Reject};
+use deciban_core::operator::{Cx, Reading, Reject};
 use deciban_core::problem::Problems;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::config::Config;
+use super::layout::Layout;
+use super::motion::Motion;
 
 /// The most values in a reading. With many more, ordinary readings would reach the default gate.
 pub const MAX_VALUES: usize = 16;
 
+/// The most states. A step takes time in proportion to the cube of their number.
+pub const MAX_STATES: usize = 32;
+
 /// The largest reading. A larger one could leave a track finite, but too large ever to move on.
 pub const MAX_MAGNITUDE: f64 = 1e100;
 
+/// The settings, with what has been made of them so far.
+#[derive(Clone, Copy)]
+pub struct Design<'a> {
+    pub config: &'a Config,
+    pub layout: &'a Arc<Layout>,
+    /// The law of each axis, for a built-in model whose settings give one.
+    pub motions: Option<&'a [Motion]>,
+}
+
 /// The algebra of a filter.
 pub trait Model: Sized + Send + Sync + 'static {
-    /// One number for each value.
+    /// The numbers that the [`Layout`] lists.
     type Reading: Reading + AsRef<[f64]> + ?Sized;
 
     /// What is known of one key's state. Every number in it is finite.
@@ -26,8 +41,11 @@ pub trait Model: Sized + Send + Sync + 'static {
     /// Room for a residual for each value.
     type Residuals: AsRef<[Residual]>;
 
-    /// The model that `config` describes, or `None` if the settings are faulty.
-    fn build(config: &Config, problems: &mut Problems) -> Option<Self>;
+    /// The events that a key holds back, if the model smooths.
+    type History: Clone + Send + Serialize + DeserializeOwned + 'static;
+
+    /// The model that `design` describes, or `None` if the settings are faulty.
+    fn build(design: &Design<'_>, problems: &mut Problems) -> Option<Self>;
 
     /// The belief before any reading.
     fn start(&self) -> Self::Belief;
@@ -63,16 +81,60 @@ pub trait Model: Sized + Send + Sync + 'static {
 
     /// What `belief` says of `quantity`, once that is defined.
     fn read(&self, belief: &Self::Belief, quantity: Quantity) -> Option<Normal>;
+
+    /// Refuses the event now arriving if `history` has no room for it.
+    fn admit(&self, _history: &Self::History, _cx: &Cx) -> Result<(), Reject> {
+        Ok(())
+    }
+
+    /// If the model smooths, holds back the event of a [`Model::step`] and emits those that are due.
+    fn hold(
+        &self,
+        _history: &mut Option<Self::History>,
+        _step: Step<'_, Self::Belief>,
+        _score: &Score<Self::Residuals>,
+        _cx: &mut Cx,
+    ) {
+    }
+
+    /// Emits every event in `history`.
+    fn release(&self, _history: Self::History, _cx: &mut Cx) {}
+}
+
+/// A step that a track has just taken.
+pub struct Step<'a, B> {
+    pub turn: Turn,
+    pub gap: f64,
+    pub reading: &'a [f64],
+    pub belief: &'a B,
+    pub candidate: Option<&'a B>,
+}
+
+/// What became of a track in a step.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Turn {
+    /// It goes on, as does its candidate if it still has one.
+    Kept,
+    /// It goes on, with a new candidate.
+    Doubted,
+    /// Its candidate took its place.
+    Reacquired,
+    /// It began again from nothing.
+    Afresh,
 }
 
 /// Something that a model estimates.
 #[derive(Clone, Copy)]
 pub enum Quantity {
-    /// The truth behind the value at this index.
+    /// The true value on an axis.
     Value(usize),
-    /// Its rate of change.
-    Velocity(usize),
-    /// A component of the state.
+    /// The same, so much later.
+    Forecast(usize, f64),
+    /// One state of an axis: its position or level, its velocity, and so on.
+    Part(usize, usize),
+    /// What a repeating pattern adds to the level of an axis.
+    Season(usize),
+    /// A state of a custom model.
     State(usize),
 }
 
@@ -120,10 +182,19 @@ impl Residual {
 }
 
 /// How a reading differs from its prediction. Roots and logarithms wait until something reads them.
+#[derive(Clone)]
 pub struct Score<R> {
     /// The normalised innovation squared, which is 0 if no value was scored.
     pub(super) nis: f64,
     pub(super) residuals: R,
+}
+
+/// A score with room for any reading.
+pub type FullScore = Score<[Residual; MAX_VALUES]>;
+
+impl<const N: usize> Score<[Residual; N]> {
+    /// Of a reading with no value scored.
+    pub(super) const NONE: Self = Self { nis: 0.0, residuals: [Residual::NONE; N] };
 }
 
 impl<R: AsRef<[Residual]>> Score<R> {
@@ -145,6 +216,17 @@ impl<R: AsRef<[Residual]>> Score<R> {
         let normaliser: f64 = self.scored().map(|(_, residual)| libm::log(residual.conditional_precision / TAU)).sum();
         Some((normaliser - self.defined_nis()?) / 2.0)
     }
+}
+
+/// The last number from `low` to `high` for which `holds`, which is true up to some point. Neither is negative.
+pub fn boundary(low: f64, high: f64, holds: impl Fn(f64) -> bool) -> f64 {
+    // Such floats are ordered as their bits are, so halving the range of bits ends at neighbours.
+    let (mut low, mut high) = (low.to_bits(), high.to_bits());
+    while low + 1 < high {
+        let middle = low.midpoint(high);
+        if holds(f64::from_bits(middle)) { low = middle } else { high = middle }
+    }
+    f64::from_bits(low)
 }
 
 /// Why a step that would leave the range of numbers is refused.

@@ -1,14 +1,19 @@
 //! The operator: flags outliers, keeps wild readings out of a track, and finds a track that was lost.
 
+use std::sync::Arc;
+
 use deciban_core::config::About;
-use deciban_core::operator::{Cx, Implementation, Input, Operator, Port, Reject, Spec, Status};
+use deciban_core::operator::{Cx, Implementation, Operator, Port, Reject, Spec, Status};
 use deciban_core::problem::Problems;
 use deciban_core::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::config::{Config, ModelName};
-use super::model::{MAX_MAGNITUDE, Model, Normal, Quantity, Score};
-use super::{LevelKalman, VelocityKalman, check, chi_square, estimates};
+use super::estimates::Estimates;
+use super::layout::Layout;
+use super::model::{Design, MAX_MAGNITUDE, Model, Normal, Quantity, Score, Step, Turn};
+use super::motion::Motion;
+use super::{LevelKalman, VelocityKalman, check, chi_square};
 
 const OUTLIER: &str = "outlier";
 const REACQUIRED: &str = "reacquired";
@@ -22,7 +27,7 @@ const SHUT: f64 = -1.0;
 /// A Kalman filter over the model `M`. Use it as [`Kalman`](super::Kalman).
 pub struct Tracker<M> {
     model: M,
-    fields: Vec<String>,
+    layout: Arc<Layout>,
     /// The `nis` beyond which a reading is an outlier, for one value scored, two, and so on.
     outlier_beyond: Vec<f64>,
     /// The `nis` beyond which a reading does not update the track.
@@ -33,11 +38,14 @@ pub struct Tracker<M> {
 
 /// One key's state.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Track<B> {
+pub struct Track<B, H> {
     belief: B,
     /// Boxed, as few keys have one at any time.
     candidate: Option<Box<Candidate<B>>>,
+    history: Option<H>,
 }
+
+type TrackOf<M> = Track<<M as Model>::Belief, <M as Model>::History>;
 
 /// A second filter, fed with the readings that the track turns away in case they are the truth.
 #[derive(Clone, Serialize, Deserialize)]
@@ -56,44 +64,48 @@ impl<M: Model> Operator for Tracker<M> {
                   process_per = \"1m\"\n",
     };
     const MAIN_PORT: Port = Port::Events;
-    const DECISION_SETTINGS: &'static [&'static str] = &["outlier_tail", "reject_sd"];
     const FIT: Option<deciban_core::study::Fit> = Some(super::fit::FIT);
+    const DECISION_SETTINGS: &'static [&'static str] = &["outlier_tail", "reject_sd", "forecast", "limit"];
 
     type Config = Config;
     type Reading = M::Reading;
-    type State = Track<M::Belief>;
+    type State = TrackOf<M>;
     type Score = Score<M::Residuals>;
 
     fn build(config: Config, spec: &mut Spec<Self>) -> Result<Self, Problems> {
         let mut problems = Problems::default();
-        check::fields(&config, &mut problems);
         check::settings_of_model(&config, spec.has_time(), &mut problems);
-        let model = M::build(&config, &mut problems);
+        check::combinations(&config, &mut problems);
+        check::spans(&config, spec);
         let tail = config.outlier_tail;
         problems.require((0.0..1.0).contains(&tail), "outlier_tail", "must be at least 0 and below 1");
         let gate = check::gate(&config, &mut problems);
-        if config.process_per.is_some() && config.model != ModelName::Custom {
-            spec.duration("process_per");
-        }
-
-        let fields = config.value.names().to_vec();
-        fields.iter().for_each(|field| spec.input("value", Input::Number(field.clone())));
         spec.in_time_order();
         spec.sees_missing();
         spec.decision(OUTLIER, "A reading is further from its prediction than `outlier_tail` or `reject_sd` allows.");
         let reacquired = "Three readings beyond `reject_sd` agreed, and the track has moved to them. Also when an \
                           unstable model has outgrown the range of numbers, and the track has started afresh.";
         spec.decision(REACQUIRED, reacquired);
-        estimates::declare(&config, spec);
 
+        let Some(layout) = Layout::new(&config, &mut problems).map(Arc::new) else { return Err(problems) };
+        layout.inputs.iter().for_each(|(setting, input)| spec.input(setting, input.clone()));
+        let motions = Motion::of_axes(&config, &layout, &mut problems);
+        let estimates = Estimates::new(&config, &layout, motions.as_deref());
+        estimates.declare(spec);
+        if config.smooth.is_some() {
+            estimates.declare_events(&layout, spec);
+            spec.finishes();
+        }
+        let model = M::build(&Design { config: &config, layout: &layout, motions: motions.as_deref() }, &mut problems);
         let Some(model) = model.filter(|_| problems.list().is_empty()) else { return Err(problems) };
-        let outlier_beyond: Vec<_> = (1..=fields.len()).map(|count| chi_square::critical_value(count, tail)).collect();
+        let outlier_beyond: Vec<_> =
+            (1..=layout.channels.len()).map(|count| chi_square::critical_value(count, tail)).collect();
         let ordinary = outlier_beyond.iter().copied().fold(gate, f64::min);
-        Ok(Self { model, fields, outlier_beyond, gate, ordinary })
+        Ok(Self { model, layout, outlier_beyond, gate, ordinary })
     }
 
     fn start(&self) -> Self::State {
-        Track { belief: self.model.start(), candidate: None }
+        Track { belief: self.model.start(), candidate: None, history: None }
     }
 
     #[inline(always)]
@@ -114,8 +126,12 @@ impl<M: Model> Operator for Tracker<M> {
         Ok(Score { nis, residuals })
     }
 
+    fn finish(&self, track: &mut Self::State, cx: &mut Cx) {
+        track.history.take().into_iter().for_each(|history| self.model.release(history, cx));
+    }
+
     fn specialise(config: &Config) -> Option<Implementation> {
-        Some(match (config.model, config.value.names().len()) {
+        Some(match (config.model, config.independent_axes()?) {
             (ModelName::Level, 1) => Implementation::of::<LevelKalman<1>>(),
             (ModelName::Level, 2) => Implementation::of::<LevelKalman<2>>(),
             (ModelName::Level, 3) => Implementation::of::<LevelKalman<3>>(),
@@ -128,39 +144,55 @@ impl<M: Model> Operator for Tracker<M> {
 }
 
 impl<M: Model> Tracker<M> {
-    pub(super) fn read(&self, track: &Track<M::Belief>, quantity: Quantity) -> Option<Normal> {
+    pub(super) fn read(&self, track: &TrackOf<M>, quantity: Quantity) -> Option<Normal> {
         self.model.read(&track.belief, quantity)
     }
 
     #[inline(never)]
     fn full_step(
         &self,
-        track: &mut Track<M::Belief>,
+        track: &mut TrackOf<M>,
         gap: f64,
         reading: &[f64],
         cx: &mut Cx,
     ) -> Result<Score<M::Residuals>, Reject> {
-        let Ok(score) = self.model.step(&mut track.belief, gap, reading, self.gate) else {
-            return self.start_afresh(track, gap, reading, cx);
-        };
-        if score.nis > self.ordinary || track.candidate.is_some() {
-            self.judge(track, gap, reading, &score, cx);
+        if let Some(history) = &track.history {
+            self.model.admit(history, cx)?;
         }
-        Ok(score)
+        let mut score = self.model.step(&mut track.belief, gap, reading, self.gate);
+        let turn = match &score {
+            Ok(score) if score.nis <= self.ordinary && track.candidate.is_none() => Turn::Kept,
+            Ok(score) => self.judge(track, gap, reading, score, cx),
+            Err(_) => {
+                score = self.start_afresh(track, gap, reading, cx);
+                Turn::Afresh
+            }
+        };
+        if let Ok(score) = &score {
+            let candidate = track.candidate.as_ref().map(|candidate| &candidate.belief);
+            self.model.hold(
+                &mut track.history,
+                Step { turn, gap, reading, belief: &track.belief, candidate },
+                score,
+                cx,
+            );
+        }
+        score
     }
 
     /// Gives up a track that cannot take a step. Left as it is, it would fail every later step too.
+    /// If the fault is the reading's, a fresh track fails as well, and the old one stays.
     #[cold]
     fn start_afresh(
         &self,
-        track: &mut Track<M::Belief>,
+        track: &mut TrackOf<M>,
         gap: f64,
         reading: &[f64],
         cx: &mut Cx,
     ) -> Result<Score<M::Residuals>, Reject> {
-        let mut fresh = self.start();
-        let score = self.model.step(&mut fresh.belief, gap, reading, f64::INFINITY)?;
-        *track = fresh;
+        let mut fresh = self.model.start();
+        let score = self.model.step(&mut fresh, gap, reading, f64::INFINITY)?;
+        (track.belief, track.candidate) = (fresh, None);
         let message = "The track grew too large to compute, so it has started afresh; check that the model is stable.";
         cx.decide(REACQUIRED, Status::Final, message.into());
         Ok(score)
@@ -168,27 +200,38 @@ impl<M: Model> Tracker<M> {
 
     /// Makes a reading's decisions, and keeps the candidate up to date.
     #[cold]
-    fn judge(&self, track: &mut Track<M::Belief>, gap: f64, reading: &[f64], score: &Score<M::Residuals>, cx: &mut Cx) {
+    fn judge(
+        &self,
+        track: &mut TrackOf<M>,
+        gap: f64,
+        reading: &[f64],
+        score: &Score<M::Residuals>,
+        cx: &mut Cx,
+    ) -> Turn {
         if score.nis <= self.gate {
-            // A reading without the disputed value says nothing against the candidate.
+            // A reading that does not measure the disputed value says nothing against the candidate.
             track.candidate = track.candidate.take().and_then(|mut candidate| {
-                let is_silent = reading.get(candidate.disputed)?.is_nan();
+                let is_silent = !self.layout.speaks_of(reading, candidate.disputed);
                 (is_silent && self.model.step(&mut candidate.belief, gap, reading, SHUT).is_ok()).then_some(candidate)
             });
             if self.outlier_beyond.iter().take(score.scored().count()).next_back().is_some_and(|at| score.nis > *at) {
                 cx.decide(OUTLIER, Status::Final, self.describe(score, ""));
             }
-        } else if self.reacquire(track, gap, reading, score.furthest().unwrap_or(0)) {
+            return Turn::Kept;
+        }
+        let turn = self.reacquire(track, gap, reading, score.furthest().unwrap_or(0));
+        if turn == Turn::Reacquired {
             let outcome = ", but agrees with those before it, so the track has moved to them";
             cx.decide(REACQUIRED, Status::Final, self.describe(score, outcome));
         } else {
             let outcome = ", which is beyond reject_sd, so it did not update the track";
             cx.decide(OUTLIER, Status::Final, self.describe(score, outcome));
         }
+        turn
     }
 
-    /// Gives the candidate a reading that the track turned away, and says whether it is now the track.
-    fn reacquire(&self, track: &mut Track<M::Belief>, gap: f64, reading: &[f64], disputed: usize) -> bool {
+    /// Gives the candidate a reading that the track turned away.
+    fn reacquire(&self, track: &mut TrackOf<M>, gap: f64, reading: &[f64], disputed: usize) -> Turn {
         if let Some(mut candidate) = track.candidate.take()
             && let Ok(score) = self.model.step(&mut candidate.belief, gap, reading, self.gate)
             && score.nis <= self.gate
@@ -197,14 +240,15 @@ impl<M: Model> Tracker<M> {
             // A reading that the candidate could not predict has not put it to the test.
             if candidate.readings >= READINGS_TO_REACQUIRE && score.defined_nis().is_some() {
                 self.model.adopt(&mut track.belief, candidate.belief);
-                return true;
+                return Turn::Reacquired;
             }
             track.candidate = Some(candidate);
+            Turn::Kept
         } else {
             let belief = self.model.restart(&track.belief, reading);
             track.candidate = belief.map(|belief| Box::new(Candidate { belief, readings: 1, disputed }));
+            Turn::Doubted
         }
-        false
     }
 
     fn describe(&self, score: &Score<M::Residuals>, outcome: &str) -> String {
@@ -212,7 +256,7 @@ impl<M: Model> Tracker<M> {
             sds @ ..1e6 => format!("{sds:.1}"),
             _ => "over a million".into(),
         };
-        let field = score.furthest().and_then(|index| self.fields.get(index)).map_or("", String::as_str);
+        let field = score.furthest().and_then(|index| self.layout.channels.get(index)).map_or("", |it| &it.field);
         if score.scored().count() == 1 {
             format!("The reading of {field} is {distance} standard deviations from its prediction{outcome}.")
         } else {

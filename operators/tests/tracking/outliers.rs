@@ -20,8 +20,9 @@ fn settled(settings: Value) -> Estimator<Kalman> {
     filter
 }
 
-fn models() -> [Value; 4] {
-    [level(), velocity(), with(velocity(), json!({ "initial_velocity_sd": 2 })), custom()]
+fn models() -> [Value; 5] {
+    let joint = with(velocity(), json!({ "smooth": 1 }));
+    [level(), velocity(), with(velocity(), json!({ "initial_velocity_sd": 2 })), custom(), joint]
 }
 
 #[test]
@@ -32,7 +33,7 @@ fn a_mild_outlier_updates_the_track_and_a_wild_one_counts_as_missing() {
         assert!(mild.estimate("estimate").unwrap() > 0.5);
         assert_eq!(run(&mut wild, [[1e9], [0.5]]), "x.");
         run(&mut missing, [[MISSING], [0.5]]);
-        assert_eq!(saved(&wild), saved(&missing));
+        assert_eq!(json!(wild.state())["belief"], json!(missing.state())["belief"]);
     }
 }
 
@@ -59,7 +60,7 @@ fn wild_readings_that_disagree_or_are_interrupted_do_not_take_the_track() {
 
 #[test]
 fn a_wild_first_reading_does_not_lose_the_track() {
-    for (settings, decisions) in models().into_iter().zip([".xxR..", "..xxR.", ".xxR..", "x....."]) {
+    for (settings, decisions) in models().into_iter().zip([".xxR..", "..xxR.", ".xxR..", "x.....", "..xxR."]) {
         for first in [1e4, -1e100] {
             let mut filter = untimed(settings.clone());
             assert_eq!(run(&mut filter, [first, 3.0, 3.0, 3.0, 3.0, 3.0].map(|x| [x])), decisions);
@@ -77,12 +78,28 @@ fn a_velocity_far_beyond_the_assumed_one_is_found() {
 
 #[test]
 fn values_that_come_in_separate_rows_are_reacquired() {
-    for (y, decisions) in [(7.0, "x.x.R..."), (-90.0, "xxR.....")] {
-        let mut filter = untimed(with(level(), json!({ "value": ["x", "y"] })));
+    let cases = [(7.0, "x.x.R..."), (-90.0, "xxR.....")];
+    for (smooth, (y, decisions)) in [None, Some(1)].into_iter().flat_map(|smooth| cases.map(|case| (smooth, case))) {
+        let mut filter = untimed(with(level(), json!({ "value": ["x", "y"], "smooth": smooth })));
         run(&mut filter, [[0.0, 7.0]; 20]);
         assert_eq!(run(&mut filter, [[[80.0, MISSING], [MISSING, y]]; 4].concat()), decisions);
         assert_eq!(["x.estimate", "y.estimate"].map(|name| filter.estimate(name)), [Some(80.0), Some(y)]);
     }
+}
+
+#[test]
+fn a_seasonal_track_keeps_its_pattern_over_a_jump_and_drops_one_that_a_wild_start_spoiled() {
+    let settings = with(level(), json!({ "model": "seasonal", "period": 24, "process_sd": 0.01 }));
+    let wave = |step: i32| 30.0 * libm::sin(std::f64::consts::TAU * f64::from(step) / 24.0);
+    let mut filter = untimed(settings.clone());
+    assert_eq!(run(&mut filter, (0..246).map(|step| [wave(step)])), ".".repeat(246));
+    assert_eq!(run(&mut filter, (246..252).map(|step| [500.0 + wave(step)])), "xxR...");
+    assert_near(filter.estimate("level"), 500.0, 1e-6);
+
+    let mut spoiled = untimed(settings);
+    run(&mut spoiled, (0..100).map(|step| [if step == 2 { 1e4 } else { wave(step) }]));
+    assert_eq!(run(&mut spoiled, (100..150).map(|step| [wave(step)])), ".".repeat(50));
+    assert_near(spoiled.estimate("season"), wave(149), 1e-3);
 }
 
 #[test]

@@ -66,7 +66,8 @@ fn assert_sound(filter: &Estimator<Kalman>) {
     let text = serde_json::to_string(filter.state()).unwrap();
     assert_eq!(serde_json::to_string(&restored).unwrap(), text);
     // JSON writes a number that is not finite as null.
-    assert!(!text.replace("\"candidate\":null", "").contains("null"), "{text}");
+    let absent = ["candidate", "history", "age", "frame"].map(|name| format!("\"{name}\":null"));
+    assert!(!absent.iter().fold(text.clone(), |text, it| text.replace(it, "")).contains("null"), "{text}");
 }
 
 #[test]
@@ -80,6 +81,12 @@ fn extreme_readings_gaps_and_settings_never_spoil_a_state() {
             for model in [level(), velocity(), with(velocity(), json!({ "process_per": "1ns" }))] {
                 filters.push(timed(with(model, noise.clone())));
             }
+            for model in [acceleration(), seasonal(), with(velocity(), json!({ "coordinates": "degrees" }))] {
+                filters.push(timed(with(model, noise.clone())));
+            }
+            let noise =
+                with(gate.clone(), json!({ "measurement_sd": measurement, "stationary_sd": f64::max(process, 1e-50) }));
+            filters.extend(["mean_reverting", "matern"].map(|model| timed(with(reverting(model), noise.clone()))));
         }
     }
     for mut filter in filters {
