@@ -6,7 +6,7 @@ use deciban_connectors::{decode, encode, transport};
 use deciban_core::config::{self, About, Settings};
 use deciban_core::operator::{Operator, OperatorType, Transform};
 use deciban_core::problem::Problems;
-use deciban_operators::{monitoring, rules, sequential, series, statistics, tracking};
+use deciban_operators::{experiments, monitoring, rules, sequential, series, statistics, tracking};
 use deciban_runtime::{Component, InputFormat, OutputFormat, Setup, Sink, Source};
 use schemars::Schema;
 
@@ -32,6 +32,7 @@ impl Default for Registry {
             .with_operator::<sequential::Evidence>()
             .with_operator::<sequential::Sprt>()
             .with_operator::<monitoring::Anomaly>()
+            .with_operator::<experiments::AbTest>()
             .with_operator::<monitoring::Silence>()
             .with_operator::<series::Latest>()
             .with_operator::<series::Rate>()

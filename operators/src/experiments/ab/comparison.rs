@@ -1,0 +1,139 @@
+//! What one metric says of an arm against the control: evidence, intervals and margins.
+
+use std::f64::consts::TAU;
+
+use libm::exp;
+
+use super::contrast::{Contrast, Hypothesis, Range, Samples};
+use super::design::Metric;
+use super::mixtures::Signal;
+use crate::experiments::Effect;
+use crate::special::normal_tail;
+
+/// How often the search for an interval's end doubles its reach, and then halves its doubt.
+const SEARCH_STEPS: usize = 32;
+
+pub(super) struct Comparison<'a> {
+    pub metric: &'a Metric,
+    samples: Samples,
+    /// The arms as they are.
+    pub plain: Contrast,
+    /// The share of an absolute effect that has surely had time to show.
+    maturity: f64,
+}
+
+/// Evidence is the natural logarithm of an e-value, and is absent while the units are too few or all alike.
+impl<'a> Comparison<'a> {
+    pub fn new(metric: &'a Metric, samples: Samples, maturity: f64) -> Self {
+        Self { metric, plain: samples.contrast(Hypothesis::EQUAL), samples, maturity }
+    }
+
+    /// Whether both arms have had units in the same period.
+    pub fn exists(&self) -> bool {
+        !self.samples.is_empty()
+    }
+
+    /// The difference, as a fraction of the control's mean.
+    pub fn lift(&self) -> f64 {
+        self.plain.difference() / self.plain.control.abs()
+    }
+
+    /// The difference in the direction of the goal.
+    pub fn gain(&self) -> f64 {
+        self.metric.goal.sign() * self.plain.difference()
+    }
+
+    /// The evidence that the arms differ.
+    pub fn evidence(&self) -> Option<f64> {
+        self.evidence_in(&self.plain)
+    }
+
+    /// The likelihood ratio of a gain of `min_effect` against none.
+    pub fn promise(&self) -> Option<f64> {
+        Some(self.signal(&self.plain)?.point(self.sought(self.so_far(self.metric.effect?))))
+    }
+
+    /// For a guardrail: the evidence that the arm loses less than the margin, and that it loses more.
+    pub fn against_margin(&self) -> Option<[f64; 2]> {
+        let margin = self.metric.effect.filter(|_| self.plain.has_noise() || self.samples.range == Range::Binary)?;
+        let at = |margin: Effect| {
+            let loss = -self.metric.goal.sign() * margin.size();
+            let hypothesis = if matches!(margin, Effect::Relative(_)) { self.lifted(loss) } else { shifted(loss) };
+            self.signal(&self.samples.contrast(hypothesis))
+        };
+        let early = self.so_far(margin);
+        Some([at(early).map_or(0.0, |it| it.upwards(early.size())), at(margin)?.reversed().upwards(margin.size())])
+    }
+
+    /// The end of the lift's interval on one `side`, -1 or 1: where the evidence against a lift reaches `bar`.
+    pub fn lift_end(&self, side: f64, bar: f64) -> Option<f64> {
+        let step = side * self.plain.variance.sqrt() / self.plain.control.abs();
+        let end = self.search(self.lift(), step, bar, |lift| self.lifted(lift));
+        if self.samples.range == Range::Any { end } else { end.map(|end| end.max(-1.0)) }
+    }
+
+    /// Likewise, for the difference.
+    pub fn difference_end(&self, side: f64, bar: f64) -> Option<f64> {
+        self.search(self.plain.difference(), side * self.plain.variance.sqrt(), bar, shifted)
+    }
+
+    /// The chance that the gain is above 0, and the mean of its shortfall, under a flat prior.
+    pub fn chance_and_loss(&self) -> Option<(f64, f64)> {
+        self.signal(&self.plain)?;
+        let sd = self.plain.variance.sqrt();
+        let z = self.gain() / sd;
+        Some((normal_tail(-z), sd * (exp(-0.5 * z * z) / TAU.sqrt() - z * normal_tail(z)).max(0.0)))
+    }
+
+    fn search(&self, start: f64, step: f64, bar: f64, hypothesis: impl Fn(f64) -> Hypothesis) -> Option<f64> {
+        self.evidence().filter(|_| start.is_finite() && step.is_finite())?;
+        let is_ruled_out = |reach: f64| {
+            let hypothesis = hypothesis(start + reach * step);
+            let is_impossible = hypothesis.factor <= 0.0 && self.samples.range != Range::Any;
+            is_impossible || self.evidence_in(&self.samples.contrast(hypothesis)).is_some_and(|nats| nats >= bar)
+        };
+        // A large effect inflates the pooled variance, and so the step: the end may lie well within one.
+        let reaches = std::iter::successors(Some(1.0), |reach| Some(2.0 * reach));
+        let (mut within, mut beyond) = (0.0, reaches.take(SEARCH_STEPS).find(|&reach| is_ruled_out(reach))?);
+        for _ in 0..SEARCH_STEPS {
+            let middle = 0.5 * (within + beyond);
+            *(if is_ruled_out(middle) { &mut beyond } else { &mut within }) = middle;
+        }
+        Some(start + beyond * step)
+    }
+
+    fn evidence_in(&self, contrast: &Contrast) -> Option<f64> {
+        let signal = self.signal(contrast)?;
+        Some(self.metric.effect.map_or_else(|| signal.any_size(), |effect| signal.either_way(self.sought(effect))))
+    }
+
+    /// The gain, on the scale in which the metric's effect is stated.
+    fn signal(&self, contrast: &Contrast) -> Option<Signal> {
+        let scale = if matches!(self.metric.effect, Some(Effect::Absolute(_))) { 1.0 } else { contrast.pooled.abs() };
+        let estimate = self.metric.goal.sign() * contrast.difference() / scale;
+        let variance = contrast.variance / scale / scale;
+        let is_sound = estimate.is_finite() && variance.is_normal();
+        (is_sound && self.samples.are_enough() && contrast.has_noise()).then_some(Signal { estimate, variance })
+    }
+
+    /// A gain of `effect` as a [`Signal`] shows it, which is relative to the mean of both arms.
+    fn sought(&self, effect: Effect) -> f64 {
+        match effect {
+            Effect::Relative(lift) => lift / (1.0 + 0.5 * self.metric.goal.sign() * lift),
+            Effect::Absolute(amount) => amount,
+        }
+    }
+
+    /// What must have shown by now of an effect that will be complete once every unit's outcomes are in.
+    fn so_far(&self, effect: Effect) -> Effect {
+        if let Effect::Absolute(amount) = effect { Effect::Absolute(amount * self.maturity) } else { effect }
+    }
+
+    fn lifted(&self, lift: f64) -> Hypothesis {
+        Hypothesis { factor: 1.0 + if self.plain.control < 0.0 { -lift } else { lift }, shift: 0.0 }
+    }
+}
+
+fn shifted(shift: f64) -> Hypothesis {
+    Hypothesis { factor: 1.0, shift }
+}

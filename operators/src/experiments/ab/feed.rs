@@ -1,0 +1,132 @@
+//! How an event reaches an experiment: as a unit, as a change to one, or as an arm's totals.
+
+use deciban_core::operator::{Cx, Reject};
+use deciban_core::time::Time;
+
+use super::columns::Columns;
+use super::design::{Design, Role};
+use super::experiment::{Entry, Experiment};
+use super::sums::Sums;
+use super::units::{self, News};
+use super::{Aggregate, Totals};
+
+/// More units than this cannot be counted exactly.
+const MOST_UNITS: f64 = 1e15;
+
+pub(super) struct Feed {
+    /// The text that names the arm.
+    arm: usize,
+    form: Form,
+}
+
+/// Each number is the index of one of a reading's.
+enum Form {
+    /// For each slot, its number, and whether all that matters is that it is not 0.
+    Units(Vec<(usize, bool)>),
+    /// What [`units::Units`] emits.
+    Changes {
+        news: usize,
+        step: usize,
+        phase: usize,
+        slots: Vec<[usize; 2]>,
+    },
+    Totals {
+        count: usize,
+        mean: usize,
+        variance: Option<usize>,
+    },
+}
+
+/// What an event did to its experiment.
+pub(super) struct Taken {
+    pub arm: usize,
+    pub is_look_due: bool,
+}
+
+impl Feed {
+    pub fn new(design: &Design, columns: &mut Columns) -> Self {
+        let model = &design.model;
+        if model.unit.is_some() {
+            let [news, step, phase] = units::HEAD.map(|name| columns.field("unit", name));
+            let slots = (0..model.slots.len()).map(|slot| units::slot_names(slot).map(|it| columns.field("unit", &it)));
+            let form = Form::Changes { news, step, phase, slots: slots.collect() };
+            return Self { arm: columns.text("unit", units::ARM), form };
+        }
+        let form = match &model.totals {
+            Some(Totals { count, mean, variance }) => Form::Totals {
+                count: columns.field("totals.count", count),
+                mean: columns.field("totals.mean", mean),
+                variance: variance.as_ref().map(|field| columns.field("totals.variance", field)),
+            },
+            None => {
+                let is_flag = |role| matches!(role, Role::Outcome(Aggregate::Any | Aggregate::Count));
+                Form::Units(
+                    model.slots.iter().filter_map(|it| Some((columns.slot(it, None)?, is_flag(it.role)))).collect(),
+                )
+            }
+        };
+        Self { arm: columns.text("arm", &model.arm), form }
+    }
+
+    /// Gives an event to `experiment`. One that lacks its value, or concerns a unit from before the
+    /// experiment was reset, does nothing.
+    #[inline]
+    pub fn take(
+        &self,
+        (design, columns): (&Design, &Columns),
+        experiment: &mut Experiment,
+        reading: &[f64],
+        cx: &Cx,
+    ) -> Result<Option<Taken>, Reject> {
+        let (arm, time) = (columns.require(cx, self.arm, "arm")?, cx.time().unwrap_or(Time::NONE));
+        let admit = || {
+            columns.check(reading)?;
+            Ok(Entry { arm, phase: design.schedule.admit(arm, time)?, step: 0 })
+        };
+        let arm = match &self.form {
+            Form::Units(slots) => {
+                let slot = |slot: usize| match slots[slot] {
+                    (column, true) if reading[column].abs() > 0.0 => 1.0,
+                    (column, _) => reading[column],
+                };
+                let (entry, is_whole) = (admit()?, design.model.metrics[0].observe(slot).is_some());
+                is_whole.then(|| experiment.enter(design, entry, time, slot)).transpose()?
+            }
+            Form::Changes { news, step, phase, slots } => {
+                let entry = Entry { arm, phase: reading[*phase] as u64, step: reading[*step] as u64 };
+                let [old, new] = [0, 1].map(|side| move |slot: usize| reading[slots[slot][side]]);
+                match News::of(reading[*news]) {
+                    News::Entered => Some(experiment.enter(design, entry, time, new)?),
+                    News::Revised => experiment.revise(design, entry, time, [old, new]),
+                    News::InSecondArm => experiment.note_second_arm(design, entry),
+                }
+            }
+            Form::Totals { count, mean, variance } => {
+                let (entry, variance) = (admit()?, variance.map(|variance| reading[variance]));
+                let Some(sums) = totals(reading[*count], reading[*mean], variance)? else { return Ok(None) };
+                let (arm, is_look_due) = experiment.take_totals(design, entry, cx.time(), sums)?;
+                return Ok(Some(Taken { arm, is_look_due }));
+            }
+        };
+        Ok(arm.map(|arm| Taken { arm, is_look_due: experiment.take_look(design) }))
+    }
+}
+
+fn totals(count: f64, mean: f64, variance: Option<f64>) -> Result<Option<Sums>, Reject> {
+    // A warehouse gives no variance for one unit, and no mean for none.
+    let variance = variance.map(|variance| if count < 2.0 { 0.0 } else { variance });
+    let mean = if count == 0.0 { 0.0 } else { mean };
+    if count.is_nan() || mean.is_nan() || variance.is_some_and(f64::is_nan) {
+        return Ok(None);
+    }
+    let fault = match variance {
+        _ if count.fract() != 0.0 || !(0.0..=MOST_UNITS).contains(&count) => {
+            format!("the count {count:?} is not a whole number from 0 to {MOST_UNITS:e}")
+        }
+        Some(variance) if variance < 0.0 => format!("the variance {variance:?} is below 0"),
+        Some(variance) => return Ok(Some(Sums::of(count as u64, mean, variance))),
+        None if (0.0..=1.0).contains(&mean) => return Ok(Some(Sums::of_rate(count as u64, mean))),
+        None => format!("the mean {mean:?} is not a rate from 0 to 1; give `totals` a `variance`"),
+    };
+    Err(Reject(fault))
+}

@@ -1,0 +1,7 @@
+//! Experiments: arms compared as their units arrive, with error rates that hold at every look.
+
+mod ab;
+mod effect;
+
+pub use ab::{AbTest, AbTestConfig, Aggregate, Guardrail, Split, SplitPeriod, Totals};
+pub use effect::{Effect, Goal};
