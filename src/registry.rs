@@ -27,6 +27,7 @@ impl Default for Registry {
         Self::empty()
             .with_transform::<rules::Derive>()
             .with_transform::<rules::Filter>()
+            .with_operator::<monitoring::Change>()
             .with_operator::<rules::Threshold>()
             .with_operator::<sequential::BayesTest>()
             .with_operator::<sequential::Evidence>()

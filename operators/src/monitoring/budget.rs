@@ -93,23 +93,24 @@ impl Budget {
         Self { readings: (readings * keys).clamp(FEWEST_READINGS, MOST_READINGS), seconds: seconds * keys }
     }
 
-    /// Notes that the key has a reading at the time of `cx`.
+    /// Notes that the key has a reading at the time of `cx`, and gives the seconds since its latest, or else 0.
     #[inline]
-    pub fn note(&self, pace: &mut Pace, cx: &Cx) {
-        let Some(now) = cx.time() else { return };
+    pub fn note(&self, pace: &mut Pace, cx: &Cx) -> f64 {
+        let Some(now) = cx.time() else { return 0.0 };
         let Some(latest) = pace.latest.known() else {
             pace.latest = now;
-            return;
+            return 0.0;
         };
         // An outage saves up no more than a small share of a false alarm.
-        let longest = self.seconds.max(WEEK.seconds() * f64::from(self.seconds == 0.0)) * (1.0 / FEWEST_READINGS);
-        let gap = (now.since(latest).0.max(0) as f64 * 1e-9).min(longest);
+        let longest = if self.seconds > 0.0 { self.seconds * (1.0 / FEWEST_READINGS) } else { f64::INFINITY };
+        let gap = now.since(latest).0.max(0) as f64 * 1e-9;
         pace.late_in_a_row = if now < latest { pace.late_in_a_row + 1 } else { 0 };
         if now >= latest || pace.late_in_a_row >= REBASE_AFTER {
             (pace.latest, pace.late_in_a_row) = (now, 0);
         }
         pace.gaps = (pace.gaps + 1).min(PACE_MEMORY);
-        pace.mean_gap_seconds += (gap - pace.mean_gap_seconds) / f64::from(pace.gaps);
+        pace.mean_gap_seconds += (gap.min(longest) - pace.mean_gap_seconds) / f64::from(pace.gaps);
+        gap
     }
 
     /// The readings between false alarms, for a key at this pace. A score of `10^(decibans/10)` is compared with it.

@@ -2,8 +2,10 @@
 
 mod anomaly;
 mod budget;
+mod change;
 mod silence;
 
 pub use anomaly::{Anomaly, AnomalyConfig};
 pub use budget::{Budget, BudgetSettings, Pace};
+pub use change::{Change, ChangeConfig};
 pub use silence::{Silence, SilenceConfig};

@@ -1,0 +1,186 @@
+//! What the next reading should be, if nothing has changed.
+//!
+//! Several trackers compete: a flat mean, levels that wander and lines that bend, each with a correction for
+//! the correlation of its errors. The flat mean serves until another has clearly forecast better. The lines
+//! are Morrison's expanding-memory filters, "Introduction to Sequential Smoothing and Prediction" (1969).
+
+use std::array::from_fn;
+
+use serde::{Deserialize, Serialize};
+
+use super::evidence::{Line, Sample};
+
+const TRACKERS: usize = 8;
+type PerTracker = [f64; TRACKERS];
+
+/// The readings that each tracker remembers. The first is the flat mean.
+const MEMORIES: PerTracker = [4096.0, 128.0, 16.0, 2048.0, 512.0, 128.0, 40.0, 12.0];
+const FIRST_LINE: usize = 3;
+
+const LOSS_MEMORY: f64 = 1024.0;
+const CORRELATION_MEMORY: f64 = 8192.0;
+
+/// The readings between choices of a tracker.
+const REVIEW_EVERY: u64 = 16;
+
+/// The first forecasts rest on too little to judge a tracker by.
+pub const UNJUDGED: u64 = 8;
+
+/// In squared errors of one reading: what it costs not to be flat, and to unseat the tracker that serves.
+const HANDICAP: f64 = 4.0;
+const INERTIA: f64 = 2.0;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Forecaster {
+    levels: PerTracker,
+    slopes: PerTracker,
+    errors: PerTracker,
+    /// The share of an error that is expected to recur in the next.
+    carries: PerTracker,
+    /// Of the errors, each cut off at its tracker's bound so that a wild one teaches little.
+    variances: PerTracker,
+    covariances: PerTracker,
+    bounds: PerTracker,
+    /// The mean square of what the carry leaves of the errors, cut off at one bound for all.
+    losses: PerTracker,
+    loss_bound: f64,
+    count: u64,
+    chosen: u8,
+}
+
+/// The shares of an error that go to the level and to the slope of a line fitted to `n` readings.
+#[inline(always)]
+const fn line_gains(n: f64) -> (f64, f64) {
+    let per_pairs = 1.0 / (n * (n + 1.0));
+    ((4.0 * n - 2.0) * per_pairs, 6.0 * per_pairs)
+}
+
+impl Forecaster {
+    /// One that starts at `level`, and expects errors within `bound`.
+    pub fn new(level: f64, bound: f64) -> Self {
+        let zeros = [0.0; TRACKERS];
+        Self {
+            levels: [level; TRACKERS],
+            slopes: zeros,
+            errors: zeros,
+            carries: zeros,
+            variances: zeros,
+            covariances: zeros,
+            bounds: [bound; TRACKERS],
+            losses: zeros,
+            loss_bound: bound,
+            count: 0,
+            chosen: 0,
+        }
+    }
+
+    /// Takes over the choice of tracker and carries from `other`.
+    pub fn imitate(&mut self, other: &Self) {
+        (self.chosen, self.carries) = (other.chosen, other.carries);
+    }
+
+    #[inline(always)]
+    fn chosen(&self) -> usize {
+        usize::from(self.chosen) % TRACKERS
+    }
+
+    /// The baseline, `steps` after the latest reading.
+    #[inline(always)]
+    pub fn expected(&self, steps: f64) -> Line {
+        let (chosen, slope) = (self.chosen(), self.slopes[self.chosen()]);
+        Line { level: self.levels[chosen] + slope * steps.min(0.5 * MEMORIES[chosen]), slope }
+    }
+
+    /// What of `sample` could not have been foreseen.
+    #[inline(always)]
+    pub fn surprise(&self, sample: &Sample) -> f64 {
+        sample.value - self.expected(sample.steps).level - self.carry() * self.errors[self.chosen()]
+    }
+
+    /// The correlation of successive readings about the baseline.
+    #[inline(always)]
+    pub fn carry(&self) -> f64 {
+        self.carries[self.chosen()]
+    }
+
+    /// The standard deviation of readings about the baseline.
+    pub fn sd(&self) -> f64 {
+        self.variances[self.chosen()].sqrt()
+    }
+
+    /// For how many steps the baseline can be trusted without readings; for ever if it is flat.
+    #[inline(always)]
+    pub fn horizon(&self) -> f64 {
+        if self.chosen == 0 { f64::INFINITY } else { MEMORIES[self.chosen()] }
+    }
+
+    #[inline(always)]
+    pub fn learn(&mut self, sample: &Sample) {
+        self.count += 1;
+        // The starting level counts as a reading.
+        let n = self.count as f64 + 1.0;
+        let (young, per_n) = (line_gains(n + 1.0), 1.0 / n);
+        let gains: [(f64, f64); TRACKERS] = from_fn(|i| match line_gains(MEMORIES[i]) {
+            _ if i < FIRST_LINE => (per_n.max(1.0 / MEMORIES[i]), 0.0),
+            (level, slope) => (young.0.max(level), young.1.max(slope)),
+        });
+        let per_judged = if self.count > UNJUDGED { 1.0 / (self.count - UNJUDGED) as f64 } else { 0.0 };
+        let [loss_gain, gain] =
+            [LOSS_MEMORY, CORRELATION_MEMORY].map(|memory| per_judged.max(f64::from(per_judged > 0.0) / memory));
+        for (i, (level_gain, slope_gain)) in gains.into_iter().enumerate() {
+            // Carrying a line further would make it unstable when readings come in bursts.
+            let expected = self.levels[i] + self.slopes[i] * lesser(sample.steps, 0.5 * MEMORIES[i]);
+            let error = sample.value - expected;
+            let surprise = lesser((error - self.carries[i] * self.errors[i]).abs(), self.loss_bound);
+            let (now, before) = (within(error, self.bounds[i]), within(self.errors[i], self.bounds[i]));
+            self.levels[i] = expected + level_gain * now;
+            self.slopes[i] += slope_gain * now;
+            self.errors[i] = error;
+            self.losses[i] += loss_gain * (surprise * surprise - self.losses[i]);
+            self.variances[i] += gain * (now * now - self.variances[i]);
+            self.covariances[i] += gain * (now * before - self.covariances[i]);
+        }
+    }
+
+    #[inline(always)]
+    pub fn is_due_for_review(&self) -> bool {
+        self.count.is_multiple_of(REVIEW_EVERY)
+    }
+
+    /// Chooses the tracker, the carries and the bounds anew. `step` is the usual size of a change between readings.
+    pub fn review(&mut self, step: f64) {
+        let judged = self.count.saturating_sub(UNJUDGED).max(1) as f64;
+        let n = judged.min(CORRELATION_MEMORY);
+        for i in 0..TRACKERS {
+            let correlation = self.covariances[i] / self.variances[i];
+            // Few readings understate a correlation, and understating it is what raises false alarms.
+            let raised = correlation + 2.0 * (1.0 + 3.0 * correlation.max(0.0)) / n;
+            self.carries[i] = if correlation.abs() * n.sqrt() > 2.5 { raised.clamp(-0.9, 0.99) } else { 0.0 };
+            self.bounds[i] = (3.0 * self.variances[i].sqrt() + 2.0 * step).min(super::LARGEST);
+        }
+        let cost = |i: usize| {
+            let handicap = HANDICAP * f64::from(i > 0) + INERTIA * f64::from(i != self.chosen());
+            self.losses[i] * (1.0 + handicap / judged.min(LOSS_MEMORY))
+        };
+        self.chosen = (1..TRACKERS).fold(0, |best, i| if cost(i) < cost(best) { i } else { best }) as u8;
+        self.loss_bound = 3.0 * self.losses[self.chosen()].sqrt() + 2.0 * step;
+    }
+
+    /// Goes on from `line` and the reading `latest`, as if those that led away from it had never come.
+    pub fn resume(&mut self, line: Line, latest: f64) {
+        self.levels = [line.level; TRACKERS];
+        self.slopes[FIRST_LINE..].fill(line.slope);
+        self.errors = [latest - line.level; TRACKERS];
+    }
+}
+
+/// Unlike `f64::min`, this is one instruction, as it need not allow for NaN.
+#[inline(always)]
+fn lesser(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}
+
+#[inline(always)]
+fn within(x: f64, bound: f64) -> f64 {
+    lesser(x.abs(), bound).copysign(x)
+}

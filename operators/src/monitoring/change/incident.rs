@@ -1,0 +1,82 @@
+//! An open alert, and the evidence that it is over.
+
+use libm::log;
+use serde::{Deserialize, Serialize};
+
+use super::evidence::{Evidence, Stretch};
+use super::learned::Gathering;
+use super::shifts::{self, PerShift, SHIFTS, Shift};
+
+/// In natural logarithms: the evidence of a return that ends an incident, which a lasting shift gives by chance
+/// once in some 50,000 readings; and the most that one reading can give of it.
+const PROOF: f64 = 9.0;
+const MOST_A_READING: f64 = 2.5;
+
+/// How one shift has fared, in log likelihood ratios.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+struct Standing {
+    /// The evidence for it at its height.
+    height: f32,
+    /// How far that has fallen since: a CUSUM for the return.
+    fall: f32,
+    /// The evidence for the next gentler shift in the same readings.
+    for_gentler: f32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Incident {
+    /// The shift that raised the alert.
+    pub shift: Shift,
+    pub stretch: Stretch,
+    /// The time for which readings have kept coming since the alert.
+    pub seconds: f64,
+    /// What the next baseline would start from.
+    pub gathering: Gathering,
+    standings: [Standing; SHIFTS],
+}
+
+/// What a reading says of an incident.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Course {
+    Continues,
+    Wanes,
+    IsOver,
+}
+
+impl Incident {
+    pub fn new(shift: Shift, evidence: &Evidence) -> Self {
+        let standings = std::array::from_fn(|other| {
+            // A swing to the other side ends the incident, and so must not keep it going.
+            let is_opposite =
+                shifts::is_spread(other) == shifts::is_spread(shift) && shifts::is_up(other) != shifts::is_up(shift);
+            let height = log(evidence.peaks[other].max(1.0) * shifts::prior(other)) as f32;
+            Standing { height: if is_opposite { f32::MIN } else { height }, fall: 0.0, for_gentler: 0.0 }
+        });
+        Self { shift, stretch: evidence.stretches[shift], seconds: 0.0, gathering: Gathering::default(), standings }
+    }
+
+    /// Weighs a reading that is worth `weight` independent ones, for a key with `readings` between false alarms.
+    pub fn weigh(&mut self, ratios: &PerShift, weight: f64, readings: f64) -> Course {
+        let nats = ratios.map(|ratio| (weight * log(ratio)).max(-MOST_A_READING) as f32);
+        for (shift, standing) in self.standings.iter_mut().enumerate() {
+            standing.fall -= nats[shift];
+            standing.for_gentler += nats[shifts::gentler(shift)];
+            if standing.fall <= 0.0 {
+                *standing = Standing { height: standing.height - standing.fall, fall: 0.0, for_gentler: 0.0 };
+            }
+        }
+        let leader = shifts::best(|shift| self.standings[shift].height.into());
+        let Standing { fall, for_gentler, .. } = self.standings[leader];
+        if f64::from(fall) < PROOF.min(log(readings)) {
+            return if fall == 0.0 { Course::Continues } else { Course::Wanes };
+        }
+        if for_gentler <= 0.0 {
+            return Course::IsOver;
+        }
+        // The shift has only shrunk, so the gentler one takes the lead.
+        let height = self.standings[leader].height;
+        self.standings[leader] = Standing { height: height - PROOF as f32, fall: 0.0, for_gentler: 0.0 };
+        self.standings[shifts::gentler(leader)].height = height + PROOF as f32;
+        Course::Wanes
+    }
+}

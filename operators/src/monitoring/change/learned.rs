@@ -1,0 +1,174 @@
+//! A baseline learned from the key's own readings.
+//!
+//! A reading is ranked, by its surprise, among the latest. Such sequential ranks are uniform and independent
+//! whatever the distribution: Barndorff-Nielsen, "On the Limit Behaviour of Extreme Order Statistics", Annals
+//! of Mathematical Statistics 34(3) (1963).
+
+use std::collections::VecDeque;
+
+use serde::{Deserialize, Serialize};
+
+use super::evidence::{Line, Sample};
+use super::forecast::{Forecaster, UNJUDGED};
+use super::shifts::{CELLS, Place};
+
+/// The surprises that a reading is ranked among.
+const REMEMBERED: usize = CELLS - 1;
+
+/// The most readings that a baseline starts from.
+pub const MOST_GATHERED: u64 = 100;
+
+const GRAIN_MEMORY: u16 = 256;
+
+/// How coarse the readings are. Counts and stuck gauges repeat themselves, and the small movements of a forecast
+/// must not put such repeats in order.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Grain {
+    latest: f64,
+    /// The share of readings that equal the one before.
+    repeats: f64,
+    /// The mean of the bits of the other changes: near enough, their geometric mean.
+    step_bits: i64,
+    readings: u16,
+    steps: u16,
+}
+
+impl Grain {
+    #[inline(always)]
+    fn add(&mut self, x: f64) {
+        let step = (x - std::mem::replace(&mut self.latest, x)).abs();
+        if self.readings > 0 {
+            self.repeats += (f64::from(step == 0.0) - self.repeats) / f64::from(self.readings);
+            if step > 0.0 {
+                self.steps = (self.steps + 1).min(GRAIN_MEMORY);
+                self.step_bits += ((step.to_bits() as i64 - self.step_bits) as f64 / f64::from(self.steps)) as i64;
+            }
+        }
+        self.readings = (self.readings + 1).min(GRAIN_MEMORY);
+    }
+
+    #[inline(always)]
+    fn step(&self) -> f64 {
+        f64::from_bits(self.step_bits as u64)
+    }
+
+    /// Surprises closer than this are tied. It also hides rounding, and what is left of a curve without noise.
+    #[inline(always)]
+    fn tolerance(&self) -> f64 {
+        (0.5 * self.repeats).max(0.03) * self.step() + 1e-13 * self.latest.abs()
+    }
+}
+
+/// The latest readings, from which a baseline can start.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Gathering {
+    grain: Grain,
+    /// Each one's value, its steps and its `per_scale`.
+    readings: VecDeque<(f64, f32, f32)>,
+}
+
+impl Gathering {
+    /// Takes in the reading `x`, and says whether there are now `wanted` of them.
+    pub fn add(&mut self, x: f64, sample: &Sample, wanted: u64) -> bool {
+        let wanted = wanted.min(MOST_GATHERED) as usize;
+        self.grain.add(x);
+        self.readings.drain(..(self.readings.len() + 1).saturating_sub(wanted));
+        self.readings.reserve_exact(wanted - self.readings.len());
+        self.readings.push_back((sample.value, sample.steps as f32, sample.per_scale as f32));
+        self.readings.len() == wanted
+    }
+
+    fn samples(&self) -> impl Iterator<Item = Sample> {
+        let sample = |&(value, steps, per_scale): &(f64, f32, f32)| Sample {
+            value,
+            steps: steps.into(),
+            offset: 0.0,
+            per_scale: per_scale.into(),
+        };
+        self.readings.iter().map(sample)
+    }
+
+    /// Learns from the readings twice: first to choose a tracker, then to find its surprises.
+    pub fn learned(&self) -> Learned {
+        let mut first: Vec<f64> = self.samples().take(5).map(|sample| sample.value).collect();
+        let step = self.grain.step();
+        let untaught = Forecaster::new(super::median(&mut first), 8.0 * step);
+        let (mut forecaster, mut imitator) = (untaught.clone(), untaught);
+        for sample in self.samples() {
+            forecaster.learn(&sample);
+            if forecaster.is_due_for_review() {
+                forecaster.review(step);
+            }
+        }
+        forecaster.review(step);
+        let mut surprises = Vec::with_capacity(REMEMBERED);
+        for (index, sample) in (0..).zip(self.samples()) {
+            imitator.imitate(&forecaster);
+            if index >= UNJUDGED {
+                surprises.push(order(imitator.surprise(&sample) * sample.per_scale));
+            }
+            imitator.learn(&sample);
+            if imitator.is_due_for_review() {
+                imitator.review(step);
+            }
+        }
+        Learned { forecaster, grain: self.grain, surprises, oldest: 0 }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Learned {
+    pub forecaster: Forecaster,
+    grain: Grain,
+    /// As [`order`] gives them.
+    surprises: Vec<i32>,
+    oldest: u16,
+}
+
+impl Learned {
+    /// Ranks the reading `x`, and then learns from it.
+    #[inline(always)]
+    pub fn add(&mut self, x: f64, sample: &Sample) -> Place {
+        let surprise = self.forecaster.surprise(sample) * sample.per_scale;
+        let place = self.rank(surprise, self.grain.tolerance() * sample.per_scale);
+        if self.surprises.len() < REMEMBERED {
+            self.surprises.reserve_exact(REMEMBERED - self.surprises.len());
+            self.surprises.push(order(surprise));
+        } else {
+            self.surprises[usize::from(self.oldest) % REMEMBERED] = order(surprise);
+            self.oldest = self.oldest.wrapping_add(1);
+        }
+        self.grain.add(x);
+        self.forecaster.learn(sample);
+        if self.forecaster.is_due_for_review() {
+            self.forecaster.review(self.grain.step());
+        }
+        place
+    }
+
+    /// Ranks `sample` by its distance from `held`, a baseline that no longer follows the readings.
+    pub fn rank_against(&self, held: Line, sample: &Sample) -> Place {
+        let carry = self.forecaster.carry();
+        let as_surprise = (1.0 - carry * carry).sqrt() * sample.per_scale;
+        self.rank((sample.value - held.level) * as_surprise, self.grain.tolerance() * as_surprise)
+    }
+
+    #[inline(always)]
+    fn rank(&self, surprise: f64, tolerance: f64) -> Place {
+        let (low, high) = (order(surprise - tolerance), order(surprise + tolerance));
+        let (mut below, mut above) = (0u32, 0u32);
+        for other in &self.surprises {
+            below += u32::from(*other < low);
+            above += u32::from(*other > high);
+        }
+        let per_rank = 1.0 / (self.surprises.len() + 1) as f64;
+        Place::Between(f64::from(below) * per_rank, 1.0 - f64::from(above) * per_rank)
+    }
+}
+
+/// Half the bits of `x`, in the same order: six digits, over the whole range.
+#[inline(always)]
+fn order(x: f64) -> i32 {
+    let size = (x.abs().to_bits() >> 32) as i32;
+    if x < 0.0 { -size } else { size }
+}

@@ -1,0 +1,300 @@
+//! The `change` operator.
+//!
+//! A reading is given a [`Place`] in its baseline's distribution, which makes every kind of data alike. Evidence
+//! for each of a dozen shifts builds up from those places, and becomes a score: the logarithm of the number of
+//! undisturbed readings that it would take to see as much. During an incident the baseline is held still.
+
+mod baseline;
+mod bocpd;
+mod config;
+mod evidence;
+mod finding;
+mod forecast;
+mod given;
+mod incident;
+mod learned;
+mod season;
+mod shifts;
+mod trim;
+
+use std::f64::consts::LOG10_E;
+
+use baseline::Baseline;
+use bocpd::Segments;
+pub use config::ChangeConfig;
+use config::Method;
+use deciban_core::config::About;
+use deciban_core::operator::{Cx, Input, Operator, Reject, Spec};
+use deciban_core::problem::Problems;
+use deciban_core::processor::at_full_speed;
+use deciban_core::time::Time;
+use evidence::{Evidence, Line, Sample};
+use finding::Finding;
+use given::Given;
+use incident::{Course, Incident};
+use libm::log;
+use season::Season;
+use serde::{Deserialize, Serialize};
+use shifts::{Place, Shifts};
+use trim::Trim;
+
+use super::{Budget, BudgetSettings, Pace};
+use crate::statistics::Span;
+
+/// The largest size of a reading. Sums of such readings fit a 32-bit float.
+const LARGEST: f64 = 1e30;
+
+/// A Shiryaev-Roberts sum also grows while readings say nothing, so an alert needs a likelihood ratio too.
+const LEAST_RATIO: f64 = 5.0;
+
+/// A shift that is not watched is dismissed at this sum, lest it hide one that is.
+const DISMISSAL: f64 = 1e6;
+
+/// The readings and seconds after which a shift is accepted, by default.
+const PATIENCE: (f64, f64) = (1000.0, 3600.0);
+
+/// A monitor for lasting shifts.
+#[derive(Clone, Debug)]
+pub struct Change {
+    field: String,
+    budget: Budget,
+    method: Method,
+    shifts: Shifts,
+    given: Option<Given>,
+    warmup: u64,
+    period: Option<Span>,
+    relearn_after: Option<Span>,
+}
+
+/// What [`Change`] remembers of a key.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Vigil {
+    pace: Pace,
+    /// Unused if the baseline is given.
+    baseline: Baseline,
+    season: Option<Box<Season>>,
+    evidence: Evidence,
+    segments: Segments,
+    trim: Trim,
+    /// The natural logarithm of the evidence's rarity, in readings.
+    score: Option<f64>,
+    incident: Option<Box<Incident>>,
+    finding: Option<Finding>,
+}
+
+impl Vigil {
+    #[cold]
+    fn drop_evidence(&mut self) {
+        (self.evidence, self.score) = (Evidence::default(), None);
+        self.segments.clear();
+    }
+}
+
+impl Operator for Change {
+    const ABOUT: About = About { name: "change", example: "value = \"latency\"\nfalse_alarm_every = 10000" };
+    const DECISION_SETTINGS: &'static [&'static str] =
+        &["false_alarm_every", "across_keys", "threshold", "direction", "watch", "relearn_after"];
+    type Config = ChangeConfig;
+    type Reading = f64;
+    type State = Vigil;
+    type Score = ();
+
+    fn build(config: ChangeConfig, spec: &mut Spec<Self>) -> Result<Self, Problems> {
+        config.check(spec);
+        let ChangeConfig { false_alarm_every, across_keys, threshold, method, period, relearn_after, .. } = config;
+        let budget = Budget::new(BudgetSettings { false_alarm_every, across_keys, threshold }, 10_000.0, spec);
+        let given = config.baseline.as_ref().and_then(|given| spec.problems.note(&["baseline"], Given::new(given)));
+        spec.input("value", Input::Number(config.value.clone()));
+        declare(method, spec);
+        let (shifts, warmup) = (Shifts::new(&config), config.warmup.unwrap_or(100));
+        Ok(Self { field: config.value, budget, method, shifts, given, warmup, period, relearn_after })
+    }
+
+    fn start(&self) -> Vigil {
+        Vigil::default()
+    }
+
+    fn update(&self, vigil: &mut Vigil, &x: &f64, cx: &mut Cx) -> Result<(), Reject> {
+        if x.abs() > LARGEST {
+            return Err(Reject(format!("{x:e} is beyond the limit of ±{LARGEST:e}")));
+        }
+        let given = self.given.as_ref().map(|given| Ok((given.place(x)?, Line { level: given.mean, slope: 0.0 })));
+        let given = given.transpose()?;
+        let usual_gap = vigil.pace.gap_seconds().filter(|gap| *gap > 0.0);
+        let gap = self.budget.note(&mut vigil.pace, cx);
+        let steps = usual_gap.map_or(1.0, |usual| (gap / usual).min(1e9));
+        let Some(sample) = self.sample(vigil, x, steps, cx) else { return Ok(()) };
+        if let Some(incident) = &mut vigil.incident {
+            // An outage says nothing of whether the shift lasted.
+            incident.seconds += if steps > baseline::OUTAGE { 0.0 } else { gap };
+            self.follow_incident(vigil, x, &sample, given.map(|(place, _)| place), cx);
+            return Ok(());
+        }
+        at_full_speed(
+            #[inline(always)]
+            || match given.or_else(|| vigil.baseline.add(x, &sample, self.warmup)) {
+                Some((place, expected)) => self.watch(vigil, &sample, place, expected, cx),
+                None => vigil.drop_evidence(),
+            },
+        );
+        Ok(())
+    }
+}
+
+impl Change {
+    /// Takes the season out of `x`, if that part of it is known.
+    #[inline(always)]
+    fn sample(&self, vigil: &mut Vigil, x: f64, steps: f64, cx: &Cx) -> Option<Sample> {
+        let Some(period) = self.period else { return Some(Sample { value: x, steps, offset: 0.0, per_scale: 1.0 }) };
+        let season = vigil.season.get_or_insert_default();
+        season.advance(period, cx);
+        let offset = season.offset();
+        let sample =
+            season.is_known().then(|| Sample { value: x - offset, steps, offset, per_scale: 1.0 / season.scale() });
+        if vigil.incident.is_none() {
+            season.learn(x);
+        }
+        sample
+    }
+
+    /// Adds a reading to the evidence, and raises an alert if that is now enough.
+    #[inline(always)]
+    fn watch(&self, vigil: &mut Vigil, sample: &Sample, place: Place, expected: Line, cx: &mut Cx) {
+        if place.is_all() {
+            vigil.drop_evidence();
+            vigil.score = Some(0.0);
+            return;
+        }
+        let evidence = &mut vigil.evidence;
+        evidence.add(&self.shifts.ratios(place), sample, expected, cx.time().unwrap_or(Time::NONE));
+        let rarity = match self.method {
+            Method::ShiryaevRoberts => self.shifts.rarity_of_sums(&evidence.sums),
+            Method::Cusum => self.shifts.rarity_of_peaks(&evidence.peaks),
+            Method::Bocpd => vigil.segments.add(place),
+        };
+        let score = vigil.trim.correct(log(rarity.max(1.0)), vigil.baseline.horizon().is_infinite());
+        vigil.score = Some(score);
+        let unwatched = (!self.shifts.are_all_watched()).then(|| evidence.leader());
+        let unwatched = unwatched.filter(|leader| !self.shifts.is_watched(*leader));
+        let readings = self.budget.readings(&vigil.pace);
+        let is_rare = readings >= trim::INTERVAL;
+        if is_rare && self.given.is_none() {
+            vigil.trim.count(if unwatched.is_some() { score.min(trim::NEAR - 1.0) } else { score });
+        }
+        match unwatched {
+            Some(leader) if evidence.sums[leader] > DISMISSAL => vigil.drop_evidence(),
+            None if (score >= trim::NEAR || !is_rare) && score >= log(readings) => self.fire(vigil, sample, cx),
+            _ => {}
+        }
+    }
+
+    #[cold]
+    fn fire(&self, vigil: &mut Vigil, sample: &Sample, cx: &mut Cx) {
+        let shift = vigil.evidence.leader();
+        if vigil.evidence.peaks[shift] >= LEAST_RATIO {
+            let incident = Incident::new(shift, &vigil.evidence);
+            let finding = Finding::of(shift, &incident.stretch, sample, self.sd(vigil));
+            finding.fire(&self.field, shifts::is_up(shift), cx);
+            (vigil.incident, vigil.finding) = (Some(Box::new(incident)), Some(finding));
+            vigil.segments.shrink();
+        }
+    }
+
+    /// Weighs a reading against the baseline as it was before the incident. `given` is its place in a given one.
+    fn follow_incident(&self, vigil: &mut Vigil, x: f64, sample: &Sample, given: Option<Place>, cx: &mut Cx) {
+        let (sd, learned) = (self.sd(vigil), vigil.baseline.learned());
+        let Some(incident) = vigil.incident.as_deref_mut() else { return };
+        incident.stretch.extend(sample);
+        let ranked = learned.map(|learned| learned.rank_against(incident.stretch.expected, sample));
+        let Some(place) = given.or(ranked) else { return };
+
+        // Correlated readings repeat each other's evidence; ranks understate that of a large shift.
+        let carry = learned.map_or(0.0, |learned| learned.forecaster.carry().max(0.0));
+        let size = incident.stretch.mean_excess() / (4.0 * sd);
+        let weight = ((1.0 - carry) / (1.0 + carry) * (size * size).max(1.0)).min(1.0);
+        let course = incident.weigh(&self.shifts.ratios(place), weight, self.budget.readings(&vigil.pace));
+
+        let has_gathered = given.is_none() && incident.gathering.add(x, sample, self.warmup);
+        let is_accepted = has_gathered && self.has_lasted(incident, vigil.baseline.horizon());
+        let latest = Finding::of(incident.shift, &incident.stretch, sample, sd);
+        let finding = vigil.finding.get_or_insert(latest);
+        if course == Course::IsOver {
+            finding.resolve_as_returned(&self.field, cx);
+            vigil.baseline.resume(&incident.stretch, sample.value);
+        } else if is_accepted {
+            *finding = latest;
+            finding.resolve_as_accepted(&self.field, cx);
+            vigil.baseline = Baseline::of(&incident.gathering, 0);
+            vigil.season.iter_mut().for_each(|season| season.forget_level());
+        } else {
+            *finding = if course == Course::Continues { latest } else { *finding };
+            return;
+        }
+        vigil.incident = None;
+        vigil.drop_evidence();
+    }
+
+    /// Whether `incident` has lasted long enough to be accepted, over a baseline trusted for `horizon` steps.
+    fn has_lasted(&self, incident: &Incident, horizon: f64) -> bool {
+        let readings = incident.stretch.readings;
+        match self.relearn_after {
+            Some(Span::Readings(count)) => readings >= count,
+            Some(Span::Time(duration)) => incident.seconds >= duration.seconds(),
+            None => {
+                let has_had_time = incident.seconds >= PATIENCE.1 || incident.stretch.since == Time::NONE;
+                readings >= 2.0 * horizon || (readings >= PATIENCE.0 && has_had_time)
+            }
+        }
+    }
+
+    fn sd(&self, vigil: &Vigil) -> f64 {
+        let learned = vigil.baseline.learned().map(|learned| learned.forecaster.sd());
+        self.given.as_ref().map(|given| given.sd).or(learned).unwrap_or(f64::NAN)
+    }
+
+    fn expected(&self, vigil: &Vigil) -> Option<f64> {
+        let held = vigil.incident.as_ref().map(|incident| incident.stretch.expected);
+        let line = held.or_else(|| Some(vigil.baseline.learned()?.forecaster.expected(0.0)));
+        let learned = line.map(|line| line.level + vigil.season.as_ref().map_or(0.0, |season| season.offset()));
+        self.given.as_ref().map(|given| given.mean).or(learned)
+    }
+}
+
+fn declare(method: Method, spec: &mut Spec<Change>) {
+    let found =
+        |get: fn(&Finding) -> f64| move |_: &Change, vigil: &Vigil| vigil.finding.as_ref().map_or(f64::NAN, get);
+    spec.label("aspect", "What the latest shift changed: `level` or `spread`.", |_, vigil| {
+        vigil.finding.as_ref().map(Finding::aspect)
+    });
+    let before = "The level, or the standard deviation, that was expected but for the latest shift.";
+    spec.estimate("before", before, found(|finding| finding.before));
+    spec.estimate("after", "What it has been since that shift.", found(|finding| finding.after));
+    spec.time_estimate("since", "The time of the reading with which it most likely began.", |_, vigil| {
+        vigil.finding?.since.known()
+    });
+    spec.estimate("shifted_readings", "The readings behind `after`.", found(|finding| finding.readings));
+    spec.estimate("expected", "The level of the baseline now.", |change, vigil| {
+        change.expected(vigil).unwrap_or(f64::NAN)
+    });
+    let decibans = "The evidence of a shift: undisturbed readings reach 30 once in 1,000, and 40 once in 10,000. \
+        It stands still during an alert.";
+    spec.estimate("decibans", decibans, |_, vigil| vigil.score.map_or(f64::NAN, |score| 10.0 * LOG10_E * score));
+    spec.estimate("threshold", "The `decibans` that raise an alert.", |change, vigil| {
+        change.budget.threshold(&vigil.pace)
+    });
+    if method == Method::Bocpd {
+        let meaning = "With `bocpd`: the probability of a change within the last 50 readings.";
+        spec.estimate("probability", meaning, |_, vigil| vigil.segments.probability());
+    }
+    spec.flag("firing", "Whether the alert is raised.", |_, vigil| vigil.incident.is_some());
+    spec.decision("up", "The level has risen, or the spread has widened.");
+    spec.decision("down", "The level has fallen, or the spread has narrowed.");
+    spec.decision("resolved", "The field has come back, or its new state is now the baseline.");
+}
+
+/// The middle of `numbers`, which it reorders; 0 if there are none.
+fn median(numbers: &mut [f64]) -> f64 {
+    numbers.sort_unstable_by(f64::total_cmp);
+    let middle = |index: usize| numbers.get(index / 2).copied().unwrap_or(0.0);
+    0.5 * (middle(numbers.len()) + middle(numbers.len().saturating_sub(1)))
+}
