@@ -182,7 +182,11 @@ impl Compiler<'_> {
                 Input::NumberWhere(field, condition) => {
                     let holds = compiler.read_sql(node, setting, stream, condition, Some(Kind::Flag));
                     let value = compiler.read_field(node, setting, stream, field, Kind::Number);
-                    readings::only_where(holds, value, Expr::null(Kind::Number))
+                    readings::only_where(
+                        holds,
+                        value,
+                        Expr::new(Kind::Number, [], |batch| vec![0.0; batch.rows()].into()),
+                    )
                 }
                 Input::Expression(text) => compiler.read_sql(node, setting, stream, text, Some(Kind::Number)),
                 Input::Condition(text) => compiler.read_sql(node, setting, stream, text, Some(Kind::Flag)),

@@ -19,7 +19,7 @@ use crate::verdict::Verdict;
 pub enum Input {
     /// A field, as a number.
     Number(String),
-    /// A field, as a number, in the events that meet a SQL condition. In the others it is missing.
+    /// A field, as a number, in the events that meet a SQL condition. In the others it is 0, whatever it holds.
     NumberWhere(String, String),
     /// A field that holds one of these names, as the name's index. Any other text is rejected.
     Category(String, Vec<String>),
@@ -64,6 +64,7 @@ pub struct Declared {
     pub(crate) finishes: bool,
     pub(crate) reads_clock: bool,
     pub(crate) reads_steps: bool,
+    pub(crate) has_passing_rows: bool,
     /// Keys to wait for, packed.
     pub(crate) expected: Vec<Vec<u8>>,
     pub(crate) has_own_names: bool,
@@ -187,6 +188,12 @@ impl<O: Operator> Spec<O> {
     /// Asks for [`Cx::step`](super::Cx::step).
     pub fn reads_steps(&mut self) {
         self.declared.reads_steps = true;
+    }
+
+    /// Says that a row of `overrides` stands for its keys, as for an experiment. An edit that adds or removes
+    /// one then sets their state aside unasked, where it would otherwise be refused.
+    pub fn rows_come_and_go(&mut self) {
+        self.declared.has_passing_rows = true;
     }
 
     /// Has these keys exist from the start, each a text or a list with one for each key field. They are

@@ -19,7 +19,7 @@ pub struct Loss {
     pub keys: Keys,
     /// How many they are.
     pub count: usize,
-    /// The settings that changed, or `None` if the operator is gone.
+    /// The settings that changed, or `None` if the operator is gone or only the keys' rows came or went.
     pub changed: Option<Vec<String>>,
 }
 
@@ -77,12 +77,15 @@ impl Plan {
                 let after =
                     same_key.map(|new| &new.models[new.matcher.variant(&fields)]).or(new.map(|new| &new.models[0]));
                 if after != Some(before) {
-                    changed.extend(after.into_iter().flat_map(|after| differences(before, after)));
+                    let has_row = |plan: &OperatorPlan| plan.matcher.variant(&fields) > 0;
+                    let is_passing = |new| has_row(new) != has_row(old) && old.variants.declared(0).has_passing_rows;
+                    let edited = after.filter(|_| !same_key.is_some_and(is_passing));
+                    changed.extend(edited.into_iter().flat_map(|after| differences(before, after)));
                     lost.push(fields);
                 }
                 all += 1;
             }
-            let (count, changed) = (lost.len(), new.map(|_| changed.into_iter().cloned().collect()));
+            let (count, changed) = (lost.len(), (!changed.is_empty()).then(|| changed.into_iter().cloned().collect()));
             let keys = if count == all { Keys::All } else { Keys::of(lost) };
             losses.extend((count > 0).then_some(Loss { node: old.node, keys, count, changed }));
         }
