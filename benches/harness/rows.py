@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from . import mqtt
 from .contestants import (
     DECIBAN,
     DECIBAN_ACKNOWLEDGING,
@@ -87,6 +88,10 @@ def table(events: int) -> Iterator[Row]:
 
     yield from _over_tcp(jsonl)
     yield from _durability(jsonl, wide)
+
+    backlog = Trial(mqtt.DECIBAN_SUBSCRIBING, "mqtt", Stream(min(events, mqtt.MOST_EVENTS)))
+    work = "a broker's backlog at QoS 1, journalled"
+    yield Row("mqtt", work, RATE, backlog, replace(backlog, contestant=mqtt.MOSQUITTO_SUB), None)
 
 
 def _over_tcp(stream: Stream) -> Iterator[Row]:
