@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use deciban_core::compile::{Arrival, DEFAULT_SINK, compile};
+use deciban_core::compile::{Arrival, DEFAULT_SINK, compile_with_views};
 use deciban_core::config::Settings;
 use deciban_core::plan::Role;
 use deciban_core::problem::Problems;
@@ -65,7 +65,11 @@ impl Pipeline {
         let arrival = |name: &str| {
             self.stored.as_ref().map_or_else(|| found(name), |it| it.arrival(name)).unwrap_or(Arrival::Piped)
         };
-        let compiled = compile(settings, self.registry.operators(), &arrival);
+        let view = |name: &str| {
+            let sink = sinks.iter().find(|it| it.name == name).and_then(|it| it.transport.as_ref());
+            sink.map(|sink| sink.view()).unwrap_or_default()
+        };
+        let compiled = compile_with_views(settings, self.registry.operators(), &arrival, &view);
         let plan =
             Arc::new(problems.note(&[], compiled.map_err(|problems| self.with_likely_times(&problems, &sources)))?);
         if self.stored.is_none() {

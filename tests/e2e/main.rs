@@ -13,3 +13,4 @@ mod order;
 mod reload;
 mod simulate;
 mod state;
+mod views;

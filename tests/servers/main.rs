@@ -1,9 +1,12 @@
 //! The real command against real servers, which must be installed. Run it with `cargo test --test servers`.
 
+mod alertmanager;
 #[allow(dead_code, reason = "the end-to-end tests use the rest")]
 #[path = "../e2e/harness.rs"]
 mod harness;
+mod monitoring;
 mod mosquitto;
 mod mqtt_sink;
 mod mqtt_source;
+mod prometheus;
 mod server;

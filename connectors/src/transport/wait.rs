@@ -1,11 +1,30 @@
 //! Waiting without keeping a run from stopping.
 
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 use std::{io, thread};
 
 /// How often a waiting transport asks whether the run is stopping.
 pub(super) const STOP_POLL: Duration = Duration::from_millis(50);
+
+/// The pause between tries, which doubles each time.
+#[derive(Default)]
+pub(super) struct Pause(Duration);
+
+impl Pause {
+    pub const LONGEST: Duration = Duration::from_secs(10);
+
+    pub fn next(&mut self) -> Duration {
+        self.0 = (2 * self.0).clamp(2 * STOP_POLL, Self::LONGEST);
+        self.0
+    }
+}
+
+/// Locks `mutex`. A panic elsewhere has already ended the run, so it need not spread.
+pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
 
 /// Does `work`, which may block for ever, on a thread that is left behind once `gives_up`.
 pub(super) fn unless<T: Send + 'static>(

@@ -4,6 +4,8 @@ use std::io::{self, Read};
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use deciban_core::compile::View;
+
 use crate::{Bookmark, Feed};
 
 /// Brings streams of UTF-8 bytes. Its errors name what failed, such as the path or the address.
@@ -65,6 +67,11 @@ pub trait Sink: Send {
         None
     }
 
+    /// Which records it takes, and in what shape.
+    fn view(&self) -> View {
+        View::Records
+    }
+
     /// Starts it, before any source is read.
     fn open(&mut self, run: &Run) -> io::Result<()>;
 
@@ -86,8 +93,15 @@ pub trait Sink: Send {
     }
 
     /// How far it has come, for a checkpoint, if it can tell which replayed records it already holds.
+    ///
+    /// In a run that keeps state, it is first asked once any replay is over, and before any new input.
     fn receipt(&mut self) -> io::Result<Option<Receipt>> {
         Ok(None)
+    }
+
+    /// Whether its receipt tells of the pipeline and not of where it writes, and so outlasts an edit of its settings.
+    fn keeps_receipt(&self) -> bool {
+        false
     }
 
     /// Whether it writes to a peer that may be down. The engine then queues its records, on disk if

@@ -63,7 +63,7 @@ impl AdminOptions {
         let setup = Setup { name: "admin", folder: Path::new(""), is_stored: false };
         let site = Site::new(&Address::Text(address), access, guard, &setup).map_err(as_flags)?;
         let notice = Arc::new(|message: &str| log::line(Level::Info, &format!("admin: {message}")));
-        site.spawn(Run { notice, ..Run::default() }, move |uri| pages::at(uri, &control)).context("--admin")
+        site.spawn(Run { notice, ..Run::default() }, move |uri| pages::at(uri, &control)).map(drop).context("--admin")
     }
 
     fn token(&self) -> Result<Option<Secret>, Problems> {

@@ -21,7 +21,7 @@ const ANSWER_BYTES: usize = 64 << 10;
 
 /// Where requests go. Only the URL's origin may be shown.
 #[derive(Clone)]
-pub(super) struct Target {
+pub struct Target {
     url: Url,
     tls: Option<ClientTls>,
     timeout: Duration,
@@ -43,6 +43,13 @@ impl Target {
         Ok(Self { tls: ClientTls::new(tls, url.host_str().unwrap_or_default(), setup)?, url, timeout })
     }
 
+    /// The same, with a URL that ends in `path`.
+    pub fn at(mut self, path: &str) -> Self {
+        let base = self.url.path().trim_end_matches('/');
+        self.url.set_path(&format!("{}{path}", base.strip_suffix(path).unwrap_or(base)));
+        self
+    }
+
     pub fn open(&self, run: &Run) -> io::Result<Client> {
         let builder = reqwest::Client::builder()
             .tls_backend_preconfigured(self.tls.as_ref().map_or_else(trusting_nobody, ClientTls::load)?)
@@ -56,7 +63,7 @@ impl Target {
     }
 }
 
-pub(super) struct Client {
+pub struct Client {
     pub run: Run,
     target: Target,
     http: reqwest::Client,

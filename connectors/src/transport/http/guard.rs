@@ -1,11 +1,12 @@
 //! Which requests are admitted.
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use deciban_core::problem::Problems;
 use hyper::header::{AUTHORIZATION, HOST, HeaderValue, ORIGIN};
 use hyper::{HeaderMap, StatusCode};
 
 use super::refusal::Refusal;
-use crate::transport::net::{Secret, ip_of, is_loopback};
+use crate::transport::net::{Address, Secret, ip_of, is_loopback};
 
 /// Refuses what a page on another site can make a browser send, directly or by pointing its own name here.
 #[derive(Clone, Debug)]
@@ -19,6 +20,12 @@ pub struct HostGuard {
 }
 
 impl HostGuard {
+    /// The guard of a source or sink, from its settings of these names.
+    pub(crate) fn of(listen: &Address, mut hosts: Vec<String>) -> Result<Self, Problems> {
+        hosts.push(listen.host_and_port("listen")?.0.into());
+        Ok(Self { names: hosts, token_setting: "`token`", names_setting: "`hosts`" })
+    }
+
     /// Admits a request that bears `token` or, if there is none, one that is not foreign.
     pub(super) fn admit(&self, token: Option<&Secret>, headers: &HeaderMap) -> Result<(), Refusal> {
         let value = |name| headers.get(name).map(HeaderValue::as_bytes);

@@ -12,9 +12,11 @@ mod site;
 mod source;
 mod webhook;
 
+pub(super) use client::{Client, Target};
 pub use guard::HostGuard;
 pub use site::Site;
 pub use source::{HttpSource, HttpSourceConfig};
+pub(super) use webhook::{TIMEOUT, header_map, table_of_secrets};
 pub use webhook::{Webhook, WebhookConfig};
 
 /// The type in a `Content-Type`, in lower case and without its parameters.

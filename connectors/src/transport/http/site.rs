@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::Duration;
 use std::{io, thread};
 
@@ -38,7 +39,11 @@ impl Site {
     }
 
     /// Serves on a thread of its own until `run` stops. `page` may block.
-    pub fn spawn(self, run: Run, page: impl Fn(&Uri) -> Response<String> + Send + Sync + 'static) -> io::Result<()> {
+    pub fn spawn(
+        self,
+        run: Run,
+        page: impl Fn(&Uri) -> Response<String> + Send + Sync + 'static,
+    ) -> io::Result<JoinHandle<()>> {
         let (listener, door) = self.listen.bind(&run)?;
         let pages = Pages { door, guard: self.guard, page: Arc::new(page), places: Semaphore::new(PAGES).into() };
         let work = move || {
@@ -55,7 +60,7 @@ impl Site {
             });
             outcome.unwrap_or_else(|error| (run.notice)(&format!("no longer listening: {error}")));
         };
-        thread::Builder::new().name("site".into()).spawn(work).map(drop)
+        thread::Builder::new().name("site".into()).spawn(work)
     }
 }
 

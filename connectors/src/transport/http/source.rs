@@ -54,10 +54,9 @@ impl Component for HttpSource {
     type Config = HttpSourceConfig;
 
     fn build(config: HttpSourceConfig, setup: &Setup<'_>) -> Result<Self, Problems> {
-        let HttpSourceConfig { listen, format, token, tls, allow_anonymous, mut hosts, max_connections } = config;
-        hosts.push(listen.host_and_port("listen")?.0.into());
+        let HttpSourceConfig { listen, format, token, tls, allow_anonymous, hosts, max_connections } = config;
+        let guard = HostGuard::of(&listen, hosts)?;
         let listen = Listen::new(&listen, Access { token, tls, allow_anonymous, max_connections }, setup)?;
-        let guard = HostGuard { names: hosts, token_setting: "`token`", names_setting: "`hosts`" };
         Ok(Self { listen, guard, format: format.unwrap_or_else(|| "jsonl".into()) })
     }
 }

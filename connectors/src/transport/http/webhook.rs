@@ -19,7 +19,7 @@ use super::media_type;
 use crate::transport::net::{Secret, Tls};
 use crate::transport::template::Template;
 
-const TIMEOUT: Duration = Duration::from_secs(10);
+pub const TIMEOUT: Duration = Duration::from_secs(10);
 const IDEMPOTENCY_KEY: HeaderName = HeaderName::from_static("idempotency-key");
 
 /// Calls a webhook, once for each record and in order.
@@ -47,7 +47,7 @@ pub struct WebhookConfig {
     pub format: Option<String>,
 }
 
-fn table_of_secrets<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Secret>, D::Error> {
+pub fn table_of_secrets<'de, D: Deserializer<'de>>(deserializer: D) -> Result<BTreeMap<String, Secret>, D::Error> {
     BTreeMap::deserialize(Value::deserialize(deserializer)?).map_err(|_| D::Error::custom("expected a table of texts"))
 }
 
@@ -86,7 +86,7 @@ impl Component for Webhook {
     }
 }
 
-fn header_map(settings: &BTreeMap<String, Secret>, problems: &mut Problems) -> HeaderMap {
+pub fn header_map(settings: &BTreeMap<String, Secret>, problems: &mut Problems) -> HeaderMap {
     let mut headers = HeaderMap::from_iter([(CONTENT_TYPE, HeaderValue::from_static("application/json"))]);
     for (name, value) in settings {
         match (HeaderName::try_from(name), HeaderValue::from_str(value.expose())) {

@@ -18,6 +18,7 @@ use super::packet::{FAILURE, Packet, Welcome, explain};
 use super::topic;
 use crate::transport::net::{Address, Patience, Secret, Tls};
 use crate::transport::template::Template;
+use crate::transport::{failed, require_json};
 
 /// The most messages that await their acknowledgements. It is Mosquitto's limit, which 3.1.1 cannot tell us.
 const WINDOW: usize = 20;
@@ -74,7 +75,7 @@ impl Component for MqttSink {
     fn build(config: MqttSinkConfig, setup: &Setup<'_>) -> Result<Self, Problems> {
         let MqttSinkConfig { connect, topic, payload, retain, username, password, tls, client_id, format } = config;
         let mut problems = Problems::default();
-        problems.require(format.is_none_or(|format| format == "jsonl"), "format", "this sink takes only `jsonl`");
+        require_json(format, &mut problems);
         problems.note(&[], topic::check(&topic).map_err(|fault| Problems::of("topic", fault)));
         problems.require(!topic.contains(['+', '#']), "topic", "a message cannot be sent to a wildcard, `+` or `#`");
         let is_name = |name: &String| !name.is_empty() && !name.contains(['{', '}']);
@@ -137,7 +138,7 @@ impl MqttSink {
                 link.unsent.extend(packet);
             }
             let outcome = acknowledgements(&mut link, messages).await;
-            outcome.map_err(|error| crate::transport::failed(format_args!("cannot publish to {address}"), error))?;
+            outcome.map_err(|error| failed(format_args!("cannot publish to {address}"), error))?;
         }
         self.connection = Some((link, limits));
         Ok(())

@@ -1,7 +1,7 @@
 //! Subscribing to topics.
 
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use deciban_core::config::{About, Names};
 use deciban_core::problem::{Problems, quote};
@@ -18,9 +18,7 @@ use super::payload::{flawed_line, write_event};
 use super::session::{Session, durability};
 use super::topic::Pattern;
 use crate::transport::net::{Address, Secret, Server, Tls, Topic};
-
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
+use crate::transport::wait::Pause;
 
 /// Subscribes to topics of an MQTT broker, and acknowledges each message once it is durable.
 ///
@@ -126,7 +124,7 @@ struct Subscriber<'a> {
 impl Subscriber<'_> {
     /// Connects again and again until the run stops.
     async fn run(&mut self) {
-        let (server, mut pause) = (self.server, FIRST_PAUSE);
+        let (server, mut pause) = (self.server, Pause::default());
         while let Some(link) = server.unless_stopped(self.connect()).await {
             let started = Instant::now();
             match link {
@@ -139,8 +137,10 @@ impl Subscriber<'_> {
                 Err(error) => server.notices.unreachable(format_args!("warning: {error}")),
             }
             // A connection that is lost at once, as to a client with the same id, earns no haste.
-            pause = if started.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { LONGEST_PAUSE.min(2 * pause) };
-            if server.unless_stopped(sleep(pause)).await.is_none() {
+            if started.elapsed() > Pause::LONGEST {
+                pause = Pause::default();
+            }
+            if server.unless_stopped(sleep(pause.next())).await.is_none() {
                 return;
             }
         }

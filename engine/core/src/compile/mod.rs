@@ -12,6 +12,7 @@ mod settings;
 mod sink;
 mod source;
 mod transform;
+mod view;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,6 +23,7 @@ use scope::{Layer, Stream, TableDraft};
 pub(crate) use settings::scalar_texts;
 pub use settings::{OperatorSettings, PipelineSettings, SinkSettings, SourceSettings};
 use source::SourceDraft;
+pub use view::View;
 
 use crate::batch::{ColumnId, Kind};
 use crate::config::{self, Settings};
@@ -60,6 +62,16 @@ pub fn compile(
     types: &[OperatorType],
     arrival: &dyn Fn(&str) -> Arrival,
 ) -> Result<Plan, Problems> {
+    compile_with_views(pipeline, types, arrival, &|_| View::Records)
+}
+
+/// As [`compile`], where `view` tells of each sink by name.
+pub fn compile_with_views(
+    pipeline: &Settings,
+    types: &[OperatorType],
+    arrival: &dyn Fn(&str) -> Arrival,
+    view: &dyn Fn(&str) -> View,
+) -> Result<Plan, Problems> {
     let (schema, mut problems) = (schemars::schema_for!(PipelineSettings), Problems::default());
     config::refuse_unknown(pipeline, &[&schema], &mut problems);
     let Some(pipeline) = problems.note(&[], config::read::<PipelineSettings>(pipeline, &schema)) else {
@@ -73,7 +85,7 @@ pub fn compile(
         match entry.role {
             Role::Source => compiler.source(node, arrival(entry.name)),
             Role::Operator => compiler.operator(node, types),
-            Role::Sink => compiler.sink(node),
+            Role::Sink => compiler.sink(node, view(entry.name)),
         }
     }
     if pipeline.sinks.is_empty() {

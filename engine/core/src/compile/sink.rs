@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Compiler, DEFAULT_SINK, SinkSettings};
+use super::{Compiler, DEFAULT_SINK, SinkSettings, View};
 use crate::batch::Kind;
 use crate::config;
 use crate::expr::Expr;
@@ -14,14 +14,18 @@ use crate::plan::{Node, Role, SinkInput, SinkPlan};
 const OUTBOX_BYTES: u64 = 256 << 20;
 
 impl Compiler<'_> {
-    pub(super) fn sink(&mut self, node: usize) {
+    pub(super) fn sink(&mut self, node: usize, view: View) {
         let entry = &self.graph.entries[node];
         let settings = config::read::<SinkSettings>(entry.settings, &schemars::schema_for!(SinkSettings));
         let SinkSettings { select, outbox_mib, .. } = self.problems.note(&entry.path(), settings).unwrap_or_default();
         let outbox_bytes = outbox_mib.map_or(OUTBOX_BYTES, |mib| u64::from(mib) << 20);
         let streams = self.input_streams(node);
-        let inputs = match select {
-            Some(select) => self.selected(node, &streams, &select.0),
+        if view == View::Decisions {
+            self.require_decisions(node, &streams, select.is_some());
+        }
+        let inputs = match select.map(|select| self.selected(node, &streams, &select.0)) {
+            chosen if view == View::Numbers => self.numbers(node, &streams, chosen),
+            Some(chosen) => chosen,
             None => streams.iter().map(|&stream| self.everything(stream)).collect(),
         };
         let rejected = self.rejected[1].filter(|rejected| streams.contains(rejected)).map(|it| self.streams[it].table);

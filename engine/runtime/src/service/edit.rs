@@ -60,12 +60,12 @@ impl Service<'_> {
         }
         // A sink that now writes elsewhere holds nothing of what its receipt vouches for.
         let sink_id = |it: &Assembly, name: &str| {
-            it.plan
-                .sinks()
-                .iter()
-                .zip(&it.sinks)
-                .find(|(sink, _)| it.plan.nodes()[sink.node].name == name)
-                .map(|(_, job)| job.transport_id)
+            it.plan.sinks().iter().zip(&it.sinks).find(|(sink, _)| it.plan.nodes()[sink.node].name == name).map(
+                |(sink, job)| match job.transport.keeps_receipt() {
+                    true => (Some(it.plan.nodes()[sink.node].type_name.clone()), 0),
+                    false => (None, job.transport_id),
+                },
+            )
         };
         let names = checkpoint.manifest.sinks.iter().map(|sink| sink.name.clone());
         let moved: Vec<String> = names.filter(|name| sink_id(&old, name) != sink_id(edited, name)).collect();
