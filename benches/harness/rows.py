@@ -39,6 +39,7 @@ class Metric:
 
 
 RATE = Metric("rate", "M events/s", 1e-6, more_is_better=True)
+MESSAGE_RATE = Metric("rate", "k messages/s", 1e-3, more_is_better=True)
 MEMORY = Metric("peak_kib", "MiB", 1 / 1024)
 MEDIAN_DELAY = Metric("median", "µs", 1e6)
 P99_DELAY = Metric("p99", "µs", 1e6)
@@ -91,7 +92,7 @@ def table(events: int) -> Iterator[Row]:
 
     backlog = Trial(mqtt.DECIBAN_SUBSCRIBING, "mqtt", Stream(min(events, mqtt.MOST_EVENTS)))
     work = "a broker's backlog at QoS 1, journalled"
-    yield Row("mqtt", work, RATE, backlog, replace(backlog, contestant=mqtt.MOSQUITTO_SUB), None)
+    yield Row("mqtt", work, MESSAGE_RATE, backlog, replace(backlog, contestant=mqtt.MOSQUITTO_SUB), None)
 
 
 def _over_tcp(stream: Stream) -> Iterator[Row]:

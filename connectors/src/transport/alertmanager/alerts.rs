@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use deciban_core::compile::PART_FIELD;
 use deciban_core::time::{Duration, Time, TimeForm, TimeReader};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -48,13 +49,13 @@ pub(super) struct Alerts {
     /// By the number of each one's latest change.
     by_change: BTreeMap<u64, Alert>,
     by_labels: HashMap<Labels, u64>,
-    firing: BTreeMap<Subject, u64>,
+    firing: HashMap<Subject, u64>,
     changes: u64,
 }
 
 impl Alerts {
     pub fn new(terms: Terms) -> Self {
-        Self { terms, by_change: BTreeMap::new(), by_labels: HashMap::new(), firing: BTreeMap::new(), changes: 0 }
+        Self { terms, by_change: BTreeMap::new(), by_labels: HashMap::new(), firing: HashMap::new(), changes: 0 }
     }
 
     pub fn save(&self) -> serde_json::Result<Vec<u8>> {
@@ -84,7 +85,8 @@ impl Alerts {
             "firing" => Phase::Firing(subject.clone()),
             "resolved" => Phase::Passing { end: time, until: now.after(self.terms.lease.max(RESOLVED_TIME)) },
             "final" => {
-                labels::add(&mut labels, [("decision".into(), decision["decision"].as_str()?.into())]);
+                let label = |name: &str| Some((name.into(), decision[name].as_str()?.into()));
+                labels::add(&mut labels, ["decision", PART_FIELD].into_iter().filter_map(label));
                 let end = now.after(self.terms.final_for);
                 Phase::Passing { end, until: end }
             }
@@ -103,25 +105,14 @@ impl Alerts {
 
     /// What is firing for `subject` takes on the news of `alert`, and keeps its own identity and start.
     fn continue_with(&mut self, subject: &Subject, alert: Alert) {
-        let Alert { annotations, phase, .. } = &alert;
-        // A key that expires resolves without naming the part, such as an arm, that was firing.
-        let concerns = |other: &Subject| match phase {
-            Phase::Firing(_) => other == subject,
-            Phase::Passing { .. } => other.starts_with(subject),
-        };
-        let found = self.firing.range(subject.clone()..).take_while(|(other, _)| concerns(other));
-        let found: Vec<u64> = found.map(|(_, &change)| change).collect();
-        if found.is_empty() {
+        let Some(earlier) = self.firing.get(subject).copied().and_then(|change| self.take(change)) else {
             return self.put(alert);
-        }
-        for change in found {
-            let Some(earlier) = self.take(change) else { continue };
-            let phase = match *phase {
-                Phase::Firing(_) => earlier.phase,
-                Phase::Passing { end, until } => Phase::Passing { end: end.max(earlier.start), until },
-            };
-            self.put(Alert { annotations: annotations.clone(), phase, ..earlier });
-        }
+        };
+        let phase = match alert.phase {
+            Phase::Passing { end, until } => Phase::Passing { end: end.max(earlier.start), until },
+            firing => firing,
+        };
+        self.put(Alert { annotations: alert.annotations, phase, ..earlier });
     }
 
     fn put(&mut self, alert: Alert) {
@@ -222,19 +213,16 @@ mod tests {
     }
 
     #[test]
-    fn a_final_decision_passes_by_itself_and_a_key_resolves_its_parts() {
-        let (mut alerts, key) = (Alerts::new(TERMS), |test: &str, arm: Value| json!({ "test": test, "arm": arm }));
-        for (status, name, key) in [
-            ("firing", "x", key("a", json!("1"))),
-            ("firing", "y", key("ab", json!("1"))),
-            ("final", "y", key("ab", json!("1"))),
-            ("resolved", "z", key("a", Value::Null)),
-        ] {
-            assert!(alerts.note(decision(status, name, key, 1), minute(2)).is_some());
+    fn each_arms_final_decision_passes_by_itself() {
+        let mut alerts = Alerts::new(TERMS);
+        for (status, arm) in [("firing", "a"), ("final", "a"), ("final", "b"), ("final", "b")] {
+            let mut decision = decision(status, "x", json!({}), 1);
+            decision["arm"] = arm.into();
+            assert!(alerts.note(decision, minute(2)).is_some());
         }
-        assert_eq!(sent(&alerts, 2), ["y y 01 06", "y y 01 12", "x z 01 01"]);
+        assert_eq!(sent(&alerts, 2), ["x x 01 06", "x x 01 12", "x x 01 12"]);
         alerts.expire(minute(12));
-        assert_eq!(sent(&alerts, 12), ["y y 01 16", "x z 01 01"]);
+        assert_eq!(sent(&alerts, 12), ["x x 01 16"]);
         assert!(alerts.note(json!({ "operator": "op", "status": 200 }), minute(12)).is_none());
     }
 }

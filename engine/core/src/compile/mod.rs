@@ -23,7 +23,7 @@ use scope::{Layer, Stream, TableDraft};
 pub(crate) use settings::scalar_texts;
 pub use settings::{OperatorSettings, PipelineSettings, SinkSettings, SourceSettings};
 use source::SourceDraft;
-pub use view::View;
+pub use view::{PART_FIELD, View};
 
 use crate::batch::{ColumnId, Kind};
 use crate::config::{self, Settings};

@@ -10,6 +10,9 @@ use crate::field::below;
 use crate::output::Layout;
 use crate::plan::SinkInput;
 
+/// The estimate that tells the parts of one key apart.
+pub const PART_FIELD: &str = "arm";
+
 /// What a sink needs of its inputs. The core must be told, as it does not know the transport.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum View {
@@ -18,8 +21,8 @@ pub enum View {
     Records,
     /// Whole decisions.
     Decisions,
-    /// The input's name as `operator`, then `key` unless there is none, then numbers: those that `select` names,
-    /// or else the input's own.
+    /// The input's name as `operator`, then `key` with any [`PART_FIELD`] unless that is empty, then numbers:
+    /// those that `select` names, or else the input's own.
     Numbers,
 }
 
@@ -52,10 +55,13 @@ impl Compiler<'_> {
             for field in self.streams[stream].key.clone() {
                 fields.push((format!("key.{field}"), self.field_if_present(stream, &field, Kind::Text)));
             }
-            let is_part = |(field, _): &&(String, Expr)| {
-                below(field, "key").is_some() && fields.iter().all(|(known, _)| known != field)
-            };
-            fields.extend(own.iter().filter(is_part).cloned().collect::<Vec<_>>());
+            for (field, value) in &own {
+                let is_part = field == PART_FIELD && value.kind() == Kind::Text;
+                let field = if is_part { format!("key.{field}") } else { field.clone() };
+                if below(&field, "key").is_some() && fields.iter().all(|(known, _)| *known != field) {
+                    fields.push((field, value.clone()));
+                }
+            }
 
             let shortened = |(field, _): &(String, Kind)| below(field, name).unwrap_or(field).to_string();
             let mut numbers = chosen.as_ref().map_or(own, |chosen| {
