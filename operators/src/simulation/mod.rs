@@ -4,6 +4,7 @@
 //! Generators", ACM Transactions on Mathematical Software 47(4) (2021).
 
 mod draws;
+mod experiment;
 mod schedule;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ use deciban_core::output::{Layout, Part, Rows};
 use deciban_core::problem::{Problems, quote};
 use deciban_core::time::{Duration, TimeForm};
 pub use draws::Draws;
+pub use experiment::Experiment;
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
 pub use schedule::{Change, Moment, Schedule};

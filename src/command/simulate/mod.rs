@@ -25,6 +25,7 @@ const DEFAULT_START: Time = Time(Duration::from_seconds(1_767_225_600).0);
 #[command(group = ArgGroup::new("effect").multiple(true), after_help = r#"Examples:
   deciban simulate | deciban apply moments --key key --value value
   deciban simulate --dist 'ok={dist="bernoulli",p=0.99}' --change-at 2m --change-dist 'ok={dist="bernoulli",p=0.9}'
+  deciban simulate --keys 1 --split control,new --arm-dist 'new:{dist="normal",mean=0.2,sd=1}'
   deciban simulate --model velocity --value x,y --measurement-sd 5 --truth --rate 10"#)]
 pub struct Args {
     /// The number of keys, which are k1, k2 and so on, and take turns
