@@ -17,7 +17,7 @@ enum Command {
     /// Find every fault in a pipeline file, without running it
     Check(command::check::Args),
     /// Predict what an operator will decide, and how soon, from simulated data
-    Plan(command::plan::Args),
+    Plan(command::study::Args),
     /// Learn an operator's settings from recorded data
     Fit(command::study::Args),
     /// Look at the state that a pipeline has stored, or reset some of it

@@ -34,6 +34,7 @@ impl Default for Registry {
             .with_operator::<sequential::Sprt>()
             .with_operator::<monitoring::Anomaly>()
             .with_operator::<experiments::AbTest>()
+            .with_operator::<experiments::Canary>()
             .with_operator::<monitoring::Silence>()
             .with_operator::<series::Latest>()
             .with_operator::<series::Rate>()

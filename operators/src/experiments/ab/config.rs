@@ -174,7 +174,7 @@ fn default_split_alpha() -> f64 {
 }
 
 /// Arms are often called 0 and 1, and times are often numbers.
-pub(super) fn scalar_as_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
+pub(in crate::experiments) fn scalar_as_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
     match Value::deserialize(deserializer)? {
         Value::String(text) => Ok(text),
         scalar @ (Value::Number(_) | Value::Bool(_)) => Ok(scalar.to_string()),

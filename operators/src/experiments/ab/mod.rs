@@ -27,10 +27,12 @@ mod units;
 mod wording;
 
 use columns::Columns;
+pub(super) use config::scalar_as_text;
 pub use config::{AbTestConfig, Aggregate, Guardrail, Totals};
 use deciban_core::config::About;
 use deciban_core::operator::{Cx, Operator, Port, Reject, Spec, Stage};
 use deciban_core::problem::Problems;
+use deciban_core::study::Prediction;
 use design::Design;
 use estimates::Row;
 use experiment::Experiment;
@@ -86,6 +88,7 @@ impl Operator for AbTest {
     const MAIN_PORT: Port = Port::Summary;
     const DECISION_SETTINGS: &'static [&'static str] =
         &["alpha", "beta", "max_count", "forget_unit_after", "split", "split_alpha"];
+    const PLAN: Option<Prediction> = Some(super::plan::AB_TEST);
     type Config = AbTestConfig;
     type Reading = [f64];
     type State = Experiment;
