@@ -1,5 +1,7 @@
 //! Runs the real operators on seeded, simulated data, and holds what they do against what they promise.
 
+mod ab_test;
+mod canary;
 mod case;
 mod sequential;
 
@@ -15,6 +17,8 @@ type Family = (&'static str, fn(Effort) -> Vec<Case>);
 
 const FAMILIES: &[Family] = &[
     // One line a family.
+    ("ab_test", ab_test::cases),
+    ("canary", canary::cases),
     ("sequential", sequential::cases),
 ];
 
