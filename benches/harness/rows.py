@@ -22,6 +22,7 @@ from .contestants import (
     POLARS,
     Contestant,
 )
+from .remote_write import DECIBAN_RECEIVING, PROMETHEUS
 from .stream import Stream
 from .trials import Trial
 
@@ -89,6 +90,8 @@ def table(events: int) -> Iterator[Row]:
 
     yield from _over_tcp(jsonl)
     yield from _durability(jsonl, wide)
+    receiving, storing = (Trial(it, "moments", jsonl) for it in (DECIBAN_RECEIVING, PROMETHEUS))
+    yield Row("remote-write", "moments of 10,000 series, by remote write with state", RATE, receiving, storing, 3)
 
     backlog = Trial(mqtt.DECIBAN_SUBSCRIBING, "mqtt", Stream(min(events, mqtt.MOST_EVENTS)))
     work = "a broker's backlog at QoS 1, journalled"

@@ -1,4 +1,4 @@
-//! Drives an input format as the runtime does, for the targets of both formats.
+//! Drives an input format as the runtime does, for the targets of the formats.
 
 use std::path::Path;
 use std::sync::Arc;

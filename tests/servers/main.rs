@@ -9,4 +9,5 @@ mod mosquitto;
 mod mqtt_sink;
 mod mqtt_source;
 mod prometheus;
+mod remote_write;
 mod server;

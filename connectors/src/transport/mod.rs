@@ -21,7 +21,7 @@ use deciban_core::problem::Problems;
 
 pub use alertmanager::{AlertmanagerSink, AlertmanagerSinkConfig, Urls};
 pub use file::{FileSink, FileSinkConfig, FileSource, FileSourceConfig, Start};
-pub use http::{HostGuard, HttpSource, HttpSourceConfig, Site, Webhook, WebhookConfig};
+pub use http::{HostGuard, HttpSource, HttpSourceConfig, Site, Webhook, WebhookConfig, remote_write_lines};
 pub use mqtt::{MqttSink, MqttSinkConfig, MqttSource, MqttSourceConfig};
 pub use net::{Access, Address, Secret, Tls, TlsFiles};
 pub use prometheus::{PrometheusSink, PrometheusSinkConfig};

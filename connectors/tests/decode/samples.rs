@@ -132,6 +132,7 @@ fn prometheus_lines() {
         ("up{=\"a\"} 1", "a label's name"),
         ("up{a=\"1\",a=\"2\"} 1", "twice"),
         ("up{} one", "not a number"),
+        ("# TYPE up gauge\rup 1", "carriage return"),
         ("up 1 2 3", "the end of the line"),
     ];
     assert_refuses(&prometheus("#value"), "up 1", &cases);

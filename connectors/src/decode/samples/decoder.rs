@@ -144,14 +144,23 @@ impl<S: Syntax> SampleStream<S> {
                         whole.push(|out| write_whole::<S>(sample, &line.text, (time, reader.form), out));
                     }
                 }
-                Ok(None) => {}
-                Err(reason) => decoded.refused.push((span, reason)),
+                outcome => decoded.refused.extend(refusal(outcome.err(), &bytes[range(span)]).map(|it| (span, it))),
             }
         }
         let text = if added.is_empty() { chunk } else { [chunk, text_of(added)].concat().into() };
         reader.convert(&text, table, times, &mut decoded);
         Decoded { whole: whole.map(TextColumn::finish), ..decoded }
     }
+}
+
+/// Why a line that gave no event is refused, if it is. Lines that end wrongly could pass for one comment.
+#[cold]
+fn refusal(fault: Option<String>, line: &[u8]) -> Option<String> {
+    if !line.trim_ascii().contains(&b'\r') {
+        return fault;
+    }
+    let hint = "a carriage return alone ends no line; save or send the input with line feeds";
+    Some(fault.map_or(hint.into(), |fault| format!("{fault}; {hint}")))
 }
 
 impl<S: Syntax> Decoder for SampleStream<S> {

@@ -89,7 +89,7 @@ impl Packing {
         let body = if self.is_gzip { decompress(&body)? } else { body };
         match self.content {
             Content::Json => Ok(json_lines(&body)?.unwrap_or(body)),
-            Content::RemoteWrite => remote_write::lines(&body),
+            Content::RemoteWrite => remote_write::unpack(&body),
             Content::Records(_) => Ok(body),
         }
     }

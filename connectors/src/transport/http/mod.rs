@@ -14,6 +14,7 @@ mod webhook;
 
 pub(super) use client::{Client, Target};
 pub use guard::HostGuard;
+pub use remote_write::remote_write_lines;
 pub use site::Site;
 pub use source::{HttpSource, HttpSourceConfig};
 pub(super) use webhook::{TIMEOUT, header_map, table_of_secrets};

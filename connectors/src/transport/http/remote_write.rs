@@ -27,25 +27,33 @@ pub(super) fn check_version(headers: &HeaderMap, encoding: &str) -> Result<(), R
     }
 }
 
-/// The lines of the samples in a request's body. A series or sample that cannot be read becomes a line that says so.
-pub(super) fn lines(body: &[u8]) -> Result<Vec<u8>, Refusal> {
-    let request = decompress(body)?;
+/// The lines of a request's body.
+pub(super) fn unpack(body: &[u8]) -> Result<Vec<u8>, Refusal> {
+    let lines = remote_write_lines(&decompress(body)?);
+    let lines = lines.ok_or_else(|| Refusal::bad("the body is not a whole protobuf `WriteRequest`"))?;
+    if lines.len() > LINES_BYTES {
+        let limit = LINES_BYTES >> 20;
+        let reason = format!("the samples, each with its labels, are over the limit of {limit} MiB; split them");
+        return Err(Refusal(StatusCode::PAYLOAD_TOO_LARGE, reason));
+    }
+    Ok(lines)
+}
+
+/// The samples of a protobuf `WriteRequest` in the format `prometheus`, unless it is broken as a whole.
+///
+/// A series or sample that cannot be read becomes a line that says so. It stops with the line that passes 64 MiB.
+pub fn remote_write_lines(request: &[u8]) -> Option<Vec<u8>> {
     let (mut lines, mut series, mut fields) =
-        (Vec::with_capacity(request.len() * 5 / 4), Series::default(), Message(&request));
-    while !fields.0.is_empty() {
+        (Vec::with_capacity(request.len() * 5 / 4), Series::default(), Message(request));
+    while !fields.0.is_empty() && lines.len() <= LINES_BYTES {
         // Metadata, in field 3, holds only help texts and types.
-        match fields.next().ok_or_else(|| Refusal::bad("the body is not a whole protobuf `WriteRequest`"))? {
+        match fields.next()? {
             (1, Value::Bytes(message)) if series.read(message).is_some() => series.write(&mut lines),
             (1, _) => lines.extend_from_slice(b"(a series that is not valid protobuf)\n"),
             _ => {}
         }
-        if lines.len() > LINES_BYTES {
-            let limit = LINES_BYTES >> 20;
-            let reason = format!("the samples, each with its labels, are over the limit of {limit} MiB; split them");
-            return Err(Refusal(StatusCode::PAYLOAD_TOO_LARGE, reason));
-        }
     }
-    Ok(lines)
+    Some(lines)
 }
 
 fn decompress(body: &[u8]) -> Result<Vec<u8>, Refusal> {
