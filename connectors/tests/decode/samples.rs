@@ -63,7 +63,8 @@ fn influx_refuses_what_influxdb_does() {
         ("cpu x=\"open", "quote is not closed"),
         ("cpu x=\"a\"5", "the end of the line"),
         ("cpu x=1 noon", "the time is \"noon\""),
-        ("cpu x=1 1.5", "whole number"),
+        ("cpu x=1 1.5", "not a count"),
+        ("cpu x=1 9223372036854775808", "the time"),
         ("cpu x=1 1 2", "the end of the line"),
     ];
     assert_refuses(&influx("#x"), "cpu x=1", &cases);

@@ -120,7 +120,7 @@ impl<S: Syntax> SampleStream<S> {
         }
         sample.members.clear();
         S::parse(line, sample)?;
-        Ok(Some(sample.nanos(&line.text, self.unit)?.map_or(Time::NONE, Time)))
+        Ok(Some(sample.nanos::<S>(&line.text, self.unit)?.map_or(Time::NONE, Time)))
     }
 
     fn decode_in(&self, bytes: &[u8], Workspace { line_ends, table, sample, added }: &mut Workspace) -> Decoded {

@@ -56,6 +56,7 @@ impl Syntax for Influx {
     const NAME_FIELD: &str = "measurement";
     const HAS_VALUE: bool = false;
     const UNIT: TimeUnit = TimeUnit::Nanoseconds;
+    const HAS_FRACTIONS: bool = false;
 
     #[inline(always)]
     fn parse(line: &mut Line<'_>, sample: &mut Sample) -> Result<(), String> {
@@ -85,9 +86,6 @@ impl Syntax for Influx {
             line.finish()?;
         }
         sample.time = line.word();
-        if line.text.bytes(sample.time).contains(&b'.') {
-            return Err(format!("the time is {}, which is not a whole number", quote(line.text.str(sample.time))));
-        }
         line.finish()
     }
 
@@ -121,7 +119,7 @@ fn field_value(line: &mut Line<'_>, name: Cell) -> Result<Cell, String> {
     if line.take(b'"') {
         return line.quoted(STRING_ESCAPES);
     }
-    let (cell, is_plain) = line.numeral(any_of([b',', b' ', b'\t']));
+    let (cell, is_plain) = line.numeral([b',', b' ', b'\t']);
     let digits = Cell { end: cell.end - 1, ..cell };
     let truth = match line.text.bytes(cell) {
         _ if is_plain => return Ok(cell),

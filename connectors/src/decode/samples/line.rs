@@ -33,6 +33,7 @@ impl Text<'_> {
         Cell::new(start, self.chunk.len() + self.added.len(), form)
     }
 
+    #[inline(always)]
     pub fn is_added(&self, cell: Cell) -> bool {
         cell.end as usize > self.chunk.len()
     }
@@ -137,14 +138,18 @@ impl Line<'_> {
 
     /// Takes what should be a number, up to the first of `stops`, and says if it is surely a finite one.
     #[inline(always)]
-    pub fn numeral(&mut self, stops: impl Fn(u8x16) -> u32) -> (Cell, bool) {
+    pub fn numeral<const N: usize>(&mut self, stops: [u8; N]) -> (Cell, bool) {
         let start = self.at;
         self.take(b'-');
         let digits = self.until(non_digits).len();
         if self.take(b'.') {
             self.until(non_digits);
         }
-        let is_plain = self.until(stops).len() == 0 && (1..=FINITE_DIGITS).contains(&digits);
+        let has_ended = self.peek().is_none_or(|next| stops.map(|stop| stop == next) != [false; N]);
+        if !has_ended {
+            self.until(any_of(stops));
+        }
+        let is_plain = has_ended && (1..=FINITE_DIGITS).contains(&digits);
         (Cell::new(start, self.at, Form::Bare), is_plain)
     }
 
@@ -154,7 +159,7 @@ impl Line<'_> {
         if !self.take_blanks() {
             return Err(self.expected("a space and a value"));
         }
-        let (cell, is_plain) = self.numeral(any_of([b' ', b'\t']));
+        let (cell, is_plain) = self.numeral([b' ', b'\t']);
         if is_plain {
             return Ok(cell);
         }

@@ -30,6 +30,8 @@ trait Syntax: Send + Sync + 'static {
     const HAS_VALUE: bool;
     /// What its times count by default.
     const UNIT: TimeUnit;
+    /// Whether a time may have a fraction of its unit.
+    const HAS_FRACTIONS: bool = true;
 
     /// Reads a line that is neither blank nor a comment into `sample`, which is empty.
     fn parse(line: &mut Line<'_>, sample: &mut Sample) -> Result<(), String>;

@@ -178,10 +178,30 @@ pub fn write_series<'a>(name: &[u8], labels: impl Iterator<Item = Label<'a>>, ou
     }
 }
 
+const NEEDS_QUOTES: u8 = 1;
+const NEEDS_ESCAPE: u8 = 2;
+
+/// What any byte of `text` needs. Looking at all of them costs less than a branch for each.
+#[inline(always)]
+fn needs(text: &[u8]) -> u8 {
+    const NEEDS: [u8; 256] = {
+        let (mut needs, mut byte) = ([0; 256], 0);
+        while byte < 256 {
+            needs[byte] = match byte as u8 {
+                b'a'..=b'z' | b'A'..=b'Z' | b'0'..=b':' | b'_' => 0,
+                b'"' | b'\\' | b'\n' => NEEDS_QUOTES | NEEDS_ESCAPE,
+                _ => NEEDS_QUOTES,
+            };
+            byte += 1;
+        }
+        needs
+    };
+    text.iter().fold(0, |needs, &byte| needs | NEEDS[usize::from(byte)])
+}
+
 #[inline(always)]
 fn is_plain_name(name: &[u8]) -> bool {
-    name.first().is_some_and(|first| !first.is_ascii_digit())
-        && name.iter().all(|&byte| byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b':'))
+    name.first().is_some_and(|first| !first.is_ascii_digit()) && needs(name) == 0
 }
 
 #[inline(always)]
@@ -192,7 +212,7 @@ fn write_name(name: &[u8], out: &mut Vec<u8>) {
 #[inline(always)]
 fn write_quoted(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
-    if text.iter().any(|byte| matches!(byte, b'"' | b'\\' | b'\n')) {
+    if needs(text) & NEEDS_ESCAPE != 0 {
         write_escaped(text, ESCAPES, out);
     } else {
         out.extend_from_slice(text);

@@ -49,19 +49,30 @@ impl Sample {
 
     /// Its time in nanoseconds, if it has one, where a unit is so many of them.
     #[inline(always)]
-    pub fn nanos(&self, text: &Text<'_>, unit: i64) -> Result<Option<i64>, String> {
+    pub(super) fn nanos<S: Syntax>(&self, text: &Text<'_>, unit: i64) -> Result<Option<i64>, String> {
         if self.time.form == Form::Absent {
             return Ok(None);
         }
-        match short_integer(text.chunk, self.time).and_then(|count| count.checked_mul(unit)) {
-            None => any_nanos(text.str(self.time), unit).map(Some),
+        match integer(text.chunk, self.time).and_then(|count| count.checked_mul(unit)) {
+            None => any_nanos(text.str(self.time), unit, S::HAS_FRACTIONS).map(Some),
             nanos => Ok(nanos),
         }
     }
 }
 
-fn any_nanos(stamp: &str, unit: i64) -> Result<i64, String> {
-    let (whole, fraction) = stamp.split_once('.').unwrap_or((stamp, ""));
+/// The value of `cell` if it is digits alone, of which a count of nanoseconds has more than sixteen.
+#[inline(always)]
+fn integer(chunk: &[u8], cell: Cell) -> Option<i64> {
+    if cell.len() <= 16 {
+        return short_integer(chunk, cell);
+    }
+    let middle = cell.end - 16;
+    let high = short_integer(chunk, Cell { end: middle, ..cell })?.checked_mul(10_i64.pow(16))?;
+    high.checked_add(short_integer(chunk, Cell { start: middle, ..cell })?)
+}
+
+fn any_nanos(stamp: &str, unit: i64, has_fractions: bool) -> Result<i64, String> {
+    let (whole, fraction) = stamp.split_once('.').filter(|_| has_fractions).unwrap_or((stamp, ""));
     let count = whole.parse::<i64>().ok().filter(|_| fraction.bytes().all(|byte| byte.is_ascii_digit()));
     let count = count.ok_or_else(|| format!("the time is {}, which is not a count since 1970", quote(stamp)))?;
     let place = |(sum, worth): (i64, i64), digit: u8| (sum + i64::from(digit - b'0') * (worth / 10), worth / 10);
