@@ -1,6 +1,7 @@
 //! The `mqtt` source.
 
 use std::collections::BTreeSet;
+use std::net::TcpListener;
 use std::process::Command;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
@@ -131,6 +132,21 @@ fn a_broker_may_start_late_and_restart() {
     broker.0.start();
     daemon.wait_for("has kept no session");
     daemon.terminate().exits(0);
+}
+
+#[test]
+fn a_pipeline_that_is_held_up_keeps_its_connection() {
+    let (broker, port) = (Mosquitto::with("max_keepalive 10\nlog_type all", &[]).started(), free_port());
+    let folder = subscriber(broker.0.port, &format!("[sinks.slow]\ntype = 'tcp'\ninput = 'in'\nconnect = {port}"));
+    let daemon = connected(&folder, "run p.toml --no-state");
+    broker.publish_with("-t other -l", "1\n".repeat(5000));
+    // The broker would give up on a silent client after 15 s, and these come every third of 10.
+    eventually("pings", || broker.0.folder.read("log").matches("PINGREQ from deciban").nth(5).map(drop));
+    assert!(broker.0.folder.read("log").matches("PUBACK from deciban").count() < 5000, "it was not held up");
+    let _reader = TcpListener::bind(("127.0.0.1", port)).unwrap();
+    (0..5000).for_each(|_| drop(daemon.record()));
+    let rest = daemon.terminate().exits(0);
+    assert!(rest.stdout.is_empty() && !rest.stderr.contains("source in: lost"), "{}", rest.stderr);
 }
 
 #[test]

@@ -48,13 +48,29 @@ impl Link {
         self.ping_due.elapsed() > self.ping_every
     }
 
+    fn ping_if_due(&mut self) {
+        if self.ping_due <= Instant::now() {
+            self.unsent.extend(PING);
+            self.ping_due = Instant::now() + self.ping_every;
+        }
+    }
+
+    /// Reads nothing until `work` is done, but keeps the connection alive.
+    pub async fn hold_during<T>(&mut self, mut work: impl Future<Output = T> + Unpin) -> T {
+        loop {
+            if let Ok(outcome) = timeout_at(self.ping_due, &mut work).await {
+                return outcome;
+            }
+            self.ping_if_due();
+            // The next exchange will find any failure again.
+            let _ = timeout_at(self.ping_due, self.caller.send(&mut self.unsent)).await;
+        }
+    }
+
     /// Sends what is unsent, and waits for more bytes. It can be cancelled without loss.
     pub async fn exchange(&mut self) -> io::Result<()> {
         loop {
-            if self.ping_due <= Instant::now() {
-                self.unsent.extend(PING);
-                self.ping_due = Instant::now() + self.ping_every;
-            }
+            self.ping_if_due();
             let turn = async {
                 self.caller.send(&mut self.unsent).await?;
                 self.caller.when(Interest::READABLE, |mut wire| wire.read(&mut self.scratch)).await
@@ -64,6 +80,9 @@ impl Link {
                 Some(count) => {
                     self.inbound.extend(&self.scratch[..count]);
                     self.silences = 0;
+                    // Mosquitto holds its next small packets until TCP has confirmed these, which could take 40 ms.
+                    #[cfg(target_os = "linux")]
+                    let _ = self.caller.wire.socket.set_quickack(true);
                     return Ok(());
                 }
                 None if self.silences == 2 => return Err(io::Error::other("it has stopped answering")),

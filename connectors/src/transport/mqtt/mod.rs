@@ -6,6 +6,7 @@
 mod broker;
 mod link;
 mod packet;
+mod parcel;
 mod payload;
 mod session;
 mod sink;

@@ -245,6 +245,7 @@ pub(super) fn explain(reason: u8) -> String {
         0x02 | 0x85 => "the client id will not do; set `client_id`",
         0x03 | 0x88 | 0x89 => "it is busy or unavailable",
         0x04 | 0x05 | 0x86 | 0x87 => "not authorised; check `username`, `password` and the broker's access rules",
+        FAILURE => "it gives no reason; check its access rules",
         0x8b => "it is shutting down",
         0x8d => "it heard nothing for too long",
         0x8e => "another client has the same id; give each its own `client_id`",

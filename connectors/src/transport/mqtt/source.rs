@@ -1,24 +1,26 @@
 //! Subscribing to topics.
 
 use std::io;
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use deciban_core::config::{About, Names};
 use deciban_core::problem::{Problems, quote};
-use deciban_runtime::{Component, Ending, Feed, Run, Setup, Source, Stream, Supply};
+use deciban_runtime::{Component, Feed, Run, Setup, Source, Stream, Supply};
 use schemars::JsonSchema;
 use serde::Deserialize;
-use tokio::task::yield_now;
+use tokio::task::{spawn_blocking, yield_now};
 use tokio::time::sleep;
 
 use super::broker::{Broker, Login};
 use super::link::Link;
 use super::packet::{FAILURE, Message, Packet, acknowledgement, explain};
+use super::parcel::Parcel;
 use super::payload::{flawed_line, write_event};
 use super::session::{Session, durability};
 use super::topic::Pattern;
 use crate::transport::net::{Address, Secret, Server, Tls, Topic};
-use crate::transport::wait::Pause;
+use crate::transport::wait::{Pause, locked};
 
 /// Subscribes to topics of an MQTT broker, and acknowledges each message once it is durable.
 ///
@@ -96,11 +98,11 @@ impl Source for MqttSource {
             Server::run(&run, async |server| {
                 let filters: Vec<String> = self.patterns.iter().map(|pattern| pattern.filter.clone()).collect();
                 let (session, stream) = (Session::of(&run, &filters), feed.clone().stream(self.broker.address(), None));
-                let (lines, acknowledgements) = Default::default();
+                let (stream, (parcel, acknowledgements)) = (Arc::new(Mutex::new(stream)), Default::default());
                 // The engine fails a source only by ending, and has then said why.
                 if session.store(&feed).await.is_ok() {
                     let (source, server) = (&*self, &*server);
-                    Subscriber { source, server, feed, session, filters, stream, lines, acknowledgements }.run().await;
+                    Subscriber { source, server, feed, session, filters, stream, parcel, acknowledgements }.run().await;
                 }
                 Ok(())
             })
@@ -114,9 +116,8 @@ struct Subscriber<'a> {
     feed: Feed,
     session: Session,
     filters: Vec<String>,
-    stream: Box<dyn Stream>,
-    /// Events that are not yet pushed.
-    lines: Vec<u8>,
+    stream: Arc<Mutex<Box<dyn Stream>>>,
+    parcel: Parcel,
     /// Those of this connection's messages about which the engine has not yet been asked.
     acknowledgements: Vec<u8>,
 }
@@ -170,7 +171,7 @@ impl Subscriber<'_> {
         let (mut syncing, mut answer) = (Vec::new(), durability(&self.feed));
         loop {
             let taken = self.take_packets(&mut link);
-            self.push().and(taken)?;
+            self.push(&mut link).await.and(taken)?;
             if syncing.is_empty() && !self.acknowledgements.is_empty() {
                 (syncing, answer) = (std::mem::take(&mut self.acknowledgements), durability(&self.feed));
             }
@@ -196,7 +197,7 @@ impl Subscriber<'_> {
         while let Some(packet) = link.next()? {
             match packet {
                 Packet::Message(message) => {
-                    self.take(&message)?;
+                    self.take(&message);
                     self.acknowledgements.extend(message.id.into_iter().flat_map(acknowledgement));
                 }
                 Packet::Subscribed(grants) => self.review(grants)?,
@@ -206,34 +207,31 @@ impl Subscriber<'_> {
         Ok(())
     }
 
-    fn take(&mut self, message: &Message<'_>) -> io::Result<()> {
+    fn take(&mut self, message: &Message<'_>) {
         let MqttSource { patterns, wants_retained, is_json, .. } = self.source;
         // An empty payload is how a retained message is deleted.
         let is_wanted =
             (*wants_retained || !message.is_retained) && (message.is_too_long || !message.payload.is_empty());
         // The broker may still hold messages for a topic that an edit has removed.
         let fields = patterns.iter().find_map(|pattern| pattern.fields(&message.topic));
-        let Some(fields) = fields.filter(|_| is_wanted) else { return Ok(()) };
+        let Some(fields) = fields.filter(|_| is_wanted) else { return };
         match (message.is_too_long, is_json) {
-            (false, true) if write_event(&fields, message.payload, &mut self.lines) => Ok(()),
-            (false, false) => self.push_alone(&message.topic, message.payload),
-            _ => self.push_alone(&message.topic, &flawed_line(message)),
+            (false, true) if write_event(&fields, message.payload, &mut self.parcel.lines) => {}
+            (false, false) => self.parcel.add_apart(&message.topic, message.payload.into()),
+            _ => self.parcel.add_apart(&message.topic, flawed_line(message)),
         }
     }
 
-    fn push(&mut self) -> io::Result<()> {
-        let outcome = self.stream.push(&self.lines);
-        self.lines.clear();
-        outcome.map_err(io::Error::other)
-    }
-
-    /// Pushes a stream of its own, so that a rejection names the topic.
-    fn push_alone(&mut self, topic: &str, bytes: &[u8]) -> io::Result<()> {
-        self.push()?;
-        let mut stream = self.feed.clone().stream(topic, None);
-        // The user has been told of a payload that cannot be read, and it would be no better a second time.
-        let _ = stream.push(bytes).and_then(|()| stream.close(Ending::Complete));
-        Ok(())
+    /// A full engine must not cost the connection, or the same messages would come again and again.
+    async fn push(&mut self, link: &mut Link) -> io::Result<()> {
+        if self.parcel.is_empty() {
+            return Ok(());
+        }
+        let (parcel, feed, stream) = (std::mem::take(&mut self.parcel), self.feed.clone(), self.stream.clone());
+        match link.hold_during(spawn_blocking(move || parcel.push(&feed, &mut **locked(&stream)))).await {
+            Ok(outcome) => outcome.map_err(io::Error::other),
+            Err(error) => std::panic::resume_unwind(error.into_panic()),
+        }
     }
 
     /// Tells the user what the broker has granted. It fails if that is nothing.
@@ -242,7 +240,6 @@ impl Subscriber<'_> {
         for (filter, &grant) in self.filters.iter().map(|filter| quote(filter)).zip(grants) {
             match grant {
                 0 => faults.push(format!("the broker sends {filter} at QoS 0 only, so messages may be lost")),
-                FAILURE => faults.push(format!("the broker refused {filter}; check its access rules")),
                 FAILURE.. => faults.push(format!("the broker refused {filter}: {}", explain(grant))),
                 _ => {}
             }
