@@ -5,17 +5,19 @@ use serde::{Deserialize, Serialize};
 use super::tail::{Prior, Tail, WARM_UP};
 use super::views::{COUNT, VIEWS, Views, Watch};
 
-/// The prior scale of a raw view's tail suits a power law of index three; that of the others, an exponential.
-const RAW_SHARE: f64 = 0.3;
-const DAMPED_SHARE: f64 = 0.15;
+/// No tail's scale is taken to be less than this share of what one grain does to its view.
 const GRAIN_SHARE: f64 = 0.3;
 
-/// The views overlap and their priors are cautious. This makes up for both, as found on simulated streams.
-const GAIN: f64 = 0.088;
+/// Times the sum of the views' weights, this is 1.4. The views overlap and their fits are cautious, so that at 1
+/// simulated streams raise too few false alarms.
+const GAIN: f64 = 0.064;
 
-/// The memory of peaks and the length of an episode, in intervals between false alarms.
+/// The memory of peaks, the length of an episode and a tail's youth, in intervals between false alarms.
 const MEMORY: f64 = 6.0;
 const EPISODE: f64 = 0.024;
+const YOUTH: f64 = 0.1;
+
+/// A shorter interval than this shortens none of them.
 const SHORTEST_INTERVAL: f64 = 2000.0;
 
 /// Old peaks are sought once in so many readings.
@@ -42,17 +44,8 @@ pub struct Detector {
 
 impl Default for Detector {
     fn default() -> Self {
-        let (views, tails) = Default::default();
-        Self {
-            count: 0,
-            score: 1.0,
-            leader: 0,
-            due: SWEEP,
-            floors: [f64::MIN; COUNT],
-            centres: [0.0; COUNT],
-            views,
-            tails,
-        }
+        let (centres, views, tails) = Default::default();
+        Self { count: 0, score: 1.0, leader: 0, due: SWEEP, floors: [f64::MIN; COUNT], centres, views, tails }
     }
 }
 
@@ -69,8 +62,8 @@ impl Detector {
     /// Scores a reading and then learns from it. `interval` is the readings between false alarms.
     #[inline]
     pub fn update(&mut self, value: f64, nanos: Option<i64>, interval: f64) {
+        let (was_seasonal, was_constant) = (self.views.is_seasonal(), self.views.repeats == self.count as f64);
         self.count += 1;
-        let (was_seasonal, was_constant) = (self.views.is_seasonal(), self.views.repeats + 1.0 == self.count as f64);
         let values = self.views.see(value, nanos, self.count);
         if self.views.is_seasonal() != was_seasonal {
             self.forget_errors();
@@ -80,8 +73,8 @@ impl Detector {
         if values.iter().zip(&self.floors).fold(false, |any, (value, floor)| any | (value > floor)) {
             self.judge(&values, (EPISODE * interval) as u64);
         }
+        // A first change has no peaks to be judged by, only Laplace's rule of succession.
         if was_constant && self.views.repeats == 0.0 && self.is_warm() {
-            // Laplace's rule of succession.
             (self.score, self.leader) = (self.score.max(self.count as f64), 0);
         }
         let rate = 1.0 / (self.count as f64).min(interval);
@@ -89,7 +82,7 @@ impl Detector {
             *centre += (value - *centre) * rate;
         }
         if self.count >= self.due {
-            self.tend((MEMORY * interval).min(1e9) as u32);
+            self.tend(interval);
         }
     }
 
@@ -110,17 +103,14 @@ impl Detector {
     }
 
     /// Ends the episodes that are due, and now and then forgets old peaks.
-    fn tend(&mut self, memory: u32) {
+    fn tend(&mut self, interval: f64) {
+        let (memory, youth) = ((MEMORY * interval).min(1e9) as u32, YOUTH * interval);
         let (now, grains) = (self.count, self.views.grains());
         self.due = (now + 1).next_multiple_of(SWEEP);
         for (index, tail) in self.tails.iter_mut().enumerate() {
-            let share = if VIEWS[index].is_raw { RAW_SHARE } else { DAMPED_SHARE };
-            let prior = Prior { centre: self.centres[index], share, least: GRAIN_SHARE * grains[index] };
-            if tail.ends() <= now {
-                tail.close(now, memory, prior);
-                self.floors[index] = tail.floor();
-            } else if now.is_multiple_of(SWEEP) {
-                tail.forget(now, memory, prior);
+            if tail.ends() <= now || now.is_multiple_of(SWEEP) {
+                let (centre, shape) = (self.centres[index], VIEWS[index].shape);
+                tail.tend(now, memory, Prior { centre, shape, least: GRAIN_SHARE * grains[index], youth });
                 self.floors[index] = tail.floor();
             }
             self.due = self.due.min(tail.ends());

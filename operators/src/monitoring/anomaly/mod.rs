@@ -111,10 +111,6 @@ impl Operator for Anomaly {
         if is_over || key.phase != Phase::Quiet {
             self.follow_incident(key, is_over, cx);
         }
-        // An incident that entered the profile of the day would raise a second alert on the next.
-        if key.phase == Phase::Quiet {
-            key.detector.views.learn_season();
-        }
         Ok(())
     }
 }

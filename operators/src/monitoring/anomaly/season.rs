@@ -9,8 +9,9 @@ const WEEK_SLOTS: usize = 7 * DAY_SLOTS;
 /// A slot remembers about this many days, or weeks.
 const VISITS: u8 = 4;
 
-/// The readings over which the week is judged against the day.
-const TRUST_MEMORY: f64 = 2000.0;
+/// A half hour teaches no more than if it were this many usual misses out. Otherwise an incident would raise a
+/// second alert by not coming back the next day.
+const WILDEST: f64 = 3.0;
 
 /// The mean reading in each half hour of the day and of the week, in UTC.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -19,17 +20,26 @@ pub struct Season {
     slot: i64,
     slot_mean: f64,
     slot_readings: f64,
+    /// How far through it the latest reading came, summed over its readings, and that mean for the one before.
+    phases: f64,
+    mean_phase: f64,
     /// Whether a half hour has come round again.
     is_known: bool,
     /// What the day expects of this half hour, and what the week would add.
     daily: f64,
     weekly: f64,
-    /// The regression of the day's errors on what the week would add.
+    /// The rise expected from its start to its end.
+    slope: f64,
+    /// The week counts for as much as it has lately improved on the day: the slope of the day's misses on `weekly`.
+    trust_in_week: f64,
     covariance: f64,
     variance: f64,
-    trust_in_week: f64,
-    /// The day's slots, then the week's; empty until the first half hour ends.
-    means: Vec<f64>,
+    /// The mean distance of a half hour from what was expected, and how many it averages.
+    usual_miss: f64,
+    misses: f64,
+    /// The day's slots, then the week's, less `origin` so that half the digits will do. Empty at first.
+    origin: f64,
+    means: Vec<f32>,
     visits: Vec<u8>,
 }
 
@@ -46,49 +56,76 @@ impl Season {
         if slot != self.slot && slot != self.slot - 1 {
             self.turn(slot);
         }
-        self.is_known.then_some(self.daily + self.trust_in_week * self.weekly)
+        let phase = nanos.wrapping_sub(self.slot.wrapping_mul(SLOT_NANOS)) as f64 * (1.0 / SLOT_NANOS as f64);
+        self.phases += phase;
+        Some(self.expected()? + self.slope * (phase - self.mean_phase))
     }
 
     #[inline]
     pub fn learn(&mut self, value: f64) {
         self.slot_readings += 1.0;
-        self.slot_mean += (value - self.slot_mean) / self.slot_readings;
+        self.slot_mean += (value - self.slot_mean) * (1.0 / self.slot_readings);
     }
 
-    #[cold]
+    #[inline]
+    fn expected(&self) -> Option<f64> {
+        self.is_known.then_some(self.daily + self.trust_in_week * self.weekly)
+    }
+
     fn turn(&mut self, slot: i64) {
-        if self.slot_readings == 0.0 && self.means.is_empty() {
-            self.slot = slot;
-            return;
-        }
-        self.means.resize(DAY_SLOTS + WEEK_SLOTS, 0.0);
-        self.visits.resize(DAY_SLOTS + WEEK_SLOTS, 0);
         if self.slot_readings > 0.0 {
-            self.judge_week();
-            for place in places(self.slot) {
-                self.visits[place] = self.visits[place].min(VISITS - 1) + 1;
-                self.means[place] += (self.slot_mean - self.means[place]) / f64::from(self.visits[place]);
-            }
+            let mean = self.expected().map_or(self.slot_mean, |expected| self.judge(expected));
+            self.file(mean);
+            self.mean_phase = self.phases / self.slot_readings;
         }
-        (self.slot, self.slot_mean, self.slot_readings) = (slot, 0.0, 0.0);
-        let [daily, weekly] = places(slot).map(|place| (self.visits[place] > 0).then_some(self.means[place]));
+        (self.slot, self.slot_mean, self.slot_readings, self.phases) = (slot, 0.0, 0.0, 0.0);
+        self.slope = self.slope_at(slot).unwrap_or(0.0);
+        let [daily, weekly] = places(slot).map(|place| self.mean_at(place));
         // A half hour that has never had a reading is expected to be like the one before.
         if let Some(daily) = daily {
             (self.is_known, self.daily, self.weekly) = (true, daily, weekly.map_or(0.0, |weekly| weekly - daily));
         }
     }
 
-    /// The week counts for as much as it has lately improved on the day.
-    fn judge_week(&mut self) {
-        if self.weekly == 0.0 {
-            return;
+    /// Learns from how far the half hour missed, and gives its mean, tamed.
+    fn judge(&mut self, expected: f64) -> f64 {
+        const RATE: f64 = 1.0 / WEEK_SLOTS as f64;
+        if self.weekly != 0.0 {
+            self.covariance += RATE * (self.weekly * (self.slot_mean - self.daily) - self.covariance);
+            self.variance += RATE * (self.weekly * self.weekly - self.variance);
         }
-        let rate = (self.slot_readings / TRUST_MEMORY).min(1.0 / WEEK_SLOTS as f64);
-        self.covariance += rate * (self.weekly * (self.slot_mean - self.daily) - self.covariance);
-        self.variance += rate * (self.weekly * self.weekly - self.variance);
         if self.variance > 0.0 {
             self.trust_in_week = (self.covariance / self.variance).clamp(0.0, 1.0);
         }
+        let miss = self.slot_mean - expected;
+        self.misses = (self.misses + 1.0).min(WEEK_SLOTS as f64);
+        self.usual_miss += (miss.abs() - self.usual_miss) / self.misses;
+        expected + miss.abs().min(WILDEST * self.usual_miss).copysign(miss)
+    }
+
+    fn file(&mut self, mean: f64) {
+        if self.means.is_empty() {
+            self.origin = mean;
+        }
+        self.means.resize(DAY_SLOTS + WEEK_SLOTS, 0.0);
+        self.visits.resize(DAY_SLOTS + WEEK_SLOTS, 0);
+        let mean = (mean - self.origin).clamp(-1e38, 1e38) as f32;
+        for place in places(self.slot) {
+            self.visits[place] = self.visits[place].min(VISITS - 1) + 1;
+            self.means[place] += (mean - self.means[place]) / f32::from(self.visits[place]);
+        }
+    }
+
+    /// The gentler of the slopes to either side, or none where they disagree, so that a sharp edge stays sharp.
+    fn slope_at(&self, slot: i64) -> Option<f64> {
+        let [before, now, after] = [slot - 1, slot, slot + 1].map(|slot| self.mean_at(places(slot)[0]));
+        let (rise, next_rise) = (now? - before?, after? - now?);
+        (rise * next_rise > 0.0).then(|| rise.abs().min(next_rise.abs()).copysign(rise))
+    }
+
+    fn mean_at(&self, place: usize) -> Option<f64> {
+        self.visits.get(place).filter(|visits| **visits > 0)?;
+        Some(self.origin + f64::from(*self.means.get(place)?))
     }
 }
 

@@ -8,39 +8,59 @@ const KEPT: usize = 16;
 
 /// The prior counts for this many gaps between peaks.
 const PRIOR_GAPS: usize = 4;
+const GAPS: usize = FITTED - 1 + PRIOR_GAPS;
 
 /// So many of the highest peaks may be incidents, whose gaps count for at most `WIDEST_GAP` usual ones.
 const SUSPECTS: usize = 2;
 const WIDEST_GAP: f64 = 3.0;
 
-/// Nothing is judged by fewer readings.
-pub const WARM_UP: u64 = 100;
+/// A view's first values are averages of too few readings to be typical, and as peaks would hide real ones.
+const SETTLING: u64 = 40;
+const SHORTEST_EPISODE: u64 = 4;
 
-/// Early on, the highest peaks are not yet far out in the tail, and lie wider apart. At this age, twice as wide.
-const YOUTH: f64 = 100.0;
+/// The readings before the first fit.
+pub const WARM_UP: u64 = SETTLING + FITTED as u64 * (SHORTEST_EPISODE + 1);
 
-/// What a fit assumes before it has seen the gaps between peaks.
+/// The bounds on the prior scale of an unknown tail, as shares of its reach. The upper suits a power law of index 3.
+const LIGHTEST: f64 = 0.06;
+const HEAVIEST: f64 = 0.3;
+
+/// This share of the width above the bar, a value is some 500 times as rare, and the peaks say no more of it.
+const KNEE: f64 = 0.5;
+
+/// What is known beforehand of a view's tail.
+#[derive(Clone, Copy, Debug)]
+pub enum Shape {
+    /// The view averages bounded numbers.
+    Light,
+    /// It may be as heavy as the stream's.
+    Unknown,
+}
+
+/// What a fit assumes, beside the peaks.
 #[derive(Clone, Copy, Debug)]
 pub struct Prior {
     /// The view's mean.
     pub centre: f64,
-    /// The tail's scale, as a share of the way from the centre to the bar.
-    pub share: f64,
-    /// Its least scale, which keeps one step of a coarse value from seeming a leap.
+    pub shape: Shape,
+    /// The least scale, which keeps one step of a coarse value from seeming a leap.
     pub least: f64,
+    /// Until it is about this old, an unknown tail is judged with more caution.
+    pub youth: f64,
 }
 
-/// The highest peaks of one view, and an exponential tail fitted to them.
+/// The highest peaks of one view, and the tail fitted to them. Its times count the key's readings.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tail {
-    /// Times are counts of the key's readings.
     born: u64,
-    /// The open episode's peak, and the times at which it began and is to end; 0 if none is open.
+    /// The open episode. It `ends` at 0 if there is none.
     peak: f64,
     began: u64,
     ends: u64,
-    /// The fit: the lowest of its peaks, the sum of its gaps (0 if there is no fit), and its oldest peak's time.
+    /// The lowest fitted peak, and its height above the centre.
     bar: f64,
+    reach: f64,
+    /// The sum of the gaps, which estimates `GAPS` times the tail's scale; 0 before the first fit.
     width: f64,
     oldest: u64,
     count: u8,
@@ -55,35 +75,44 @@ impl Tail {
     }
 
     /// A value no higher than this is of no interest.
+    #[inline]
     pub fn floor(&self) -> f64 {
         if usize::from(self.count) < KEPT { f64::MIN } else { self.peaks[KEPT - 1] }
     }
 
-    /// When [`Tail::close`] is due.
+    /// When the open episode is to end.
+    #[inline]
     pub fn ends(&self) -> u64 {
         if self.ends == 0 { u64::MAX } else { self.ends }
     }
 
     /// The readings expected between episodes that reach `value`; 0 for one below the bar.
-    ///
-    /// This is the predictive distribution of an exponential tail whose scale is unknown, so few peaks make it
-    /// cautious, not wrong.
     #[inline]
     pub fn rarity(&self, value: f64, now: u64) -> f64 {
-        let age = now - self.born;
-        if value <= self.bar || self.width == 0.0 || age <= WARM_UP {
+        if value <= self.bar || self.width == 0.0 {
             return 0.0;
         }
         // On a trend the peaks are all recent, and only the time that they span is evidence.
-        let span = ((now - self.oldest) as f64 * (1.0 + 1.0 / FITTED as f64)).min(age as f64);
-        let base = (1.0 + (value - self.bar) / self.width).min(1e6);
-        (0..FITTED - 1 + PRIOR_GAPS).fold(span / FITTED as f64, |rarity, _| rarity * base)
+        let span = ((now - self.oldest) as f64 * (1.0 + 1.0 / FITTED as f64)).min((now - self.born) as f64);
+        // The predictive law of an exponential tail whose scale is unknown: few peaks make it cautious, not wrong.
+        let (excess, knee) = (value - self.bar, KNEE * self.width);
+        let rarity = span * (1.0 / FITTED as f64) * power(1.0 + excess.min(knee) / self.width, GAPS);
+        if excess <= knee {
+            return rarity;
+        }
+        // Hill's index, pushed away from the middle, as a tail is seldom between light and heavy.
+        let index = (2.0 * GAPS as f64 * self.reach / self.width - 3.5) as usize;
+        rarity * power(((self.reach + excess) / (self.reach + knee)).min(1e18), index.clamp(2, GAPS))
     }
 
     /// Takes a value above the floor. Those that come close together are one episode, with one peak.
     #[inline]
     pub fn note(&mut self, value: f64, now: u64, longest_episode: u64) {
-        let length = ((now - self.born) / 32).min(longest_episode).max(8);
+        let age = now - self.born;
+        if age <= SETTLING {
+            return;
+        }
+        let length = (age / 32).min(longest_episode).max(SHORTEST_EPISODE);
         if self.ends == 0 {
             (self.peak, self.began, self.ends) = (value, now, now + length);
         } else if value > self.bar && self.width > 0.0 {
@@ -92,47 +121,67 @@ impl Tail {
         self.peak = self.peak.max(value);
     }
 
-    /// Ends the episode, forgets the peaks older than `memory`, and fits the rest.
-    pub fn close(&mut self, now: u64, memory: u32, prior: Prior) {
-        self.ends = 0;
+    /// Ends the episode if it is due, forgets the peaks older than `memory`, and fits the rest.
+    pub fn tend(&mut self, now: u64, memory: u32, prior: Prior) {
+        if self.ends() <= now {
+            self.keep_peak(now);
+        }
+        let ages = self.times.map(|time| (now as u32).wrapping_sub(time));
+        let (count, mut oldest) = (usize::from(std::mem::take(&mut self.count)), 0);
+        for place in (0..count.min(KEPT)).filter(|place| ages[*place] <= memory) {
+            let kept = usize::from(self.count);
+            (self.peaks[kept], self.times[kept]) = (self.peaks[place], self.times[place]);
+            oldest = if kept < FITTED { oldest.max(ages[place]) } else { oldest };
+            self.count += 1;
+        }
+        if usize::from(self.count) >= FITTED {
+            self.oldest = now.saturating_sub(oldest.into());
+            self.fit((now - self.born) as f64, prior);
+        }
+    }
+
+    fn keep_peak(&mut self, now: u64) {
         let count = usize::from(self.count).min(KEPT);
         let place = self.peaks[..count].partition_point(|peak| *peak > self.peak).min(KEPT - 1);
         self.peaks.copy_within(place..KEPT - 1, place + 1);
         self.times.copy_within(place..KEPT - 1, place + 1);
-        (self.peaks[place], self.times[place], self.count) = (self.peak, now as u32, KEPT.min(count + 1) as u8);
-        self.forget(now, memory, prior);
+        (self.peaks[place], self.times[place]) = (self.peak, now as u32);
+        (self.count, self.ends) = (KEPT.min(count + 1) as u8, 0);
     }
 
-    /// Forgets the peaks older than `memory`, and fits the rest.
-    pub fn forget(&mut self, now: u64, memory: u32, prior: Prior) {
-        let mut kept = 0;
-        for place in 0..usize::from(self.count).min(KEPT) {
-            if (now as u32).wrapping_sub(self.times[place]) <= memory {
-                (self.peaks[kept], self.times[kept]) = (self.peaks[place], self.times[place]);
-                kept += 1;
-            }
-        }
-        self.count = kept as u8;
-        if kept >= FITTED {
-            self.fit(now, prior);
-        }
-    }
-
-    fn fit(&mut self, now: u64, prior: Prior) {
-        let ages = self.times[..FITTED].iter().map(|time| (now as u32).wrapping_sub(*time));
-        self.oldest = now.saturating_sub(ages.max().unwrap_or(0).into());
+    fn fit(&mut self, age: f64, prior: Prior) {
         self.bar = self.peaks[FITTED - 1];
-        let reach = (self.bar - prior.centre).max(0.0);
-        let scale = (prior.share * reach * (1.0 + YOUTH / (now - self.born) as f64)).max(prior.least);
-        let (mut width, mut gaps) = (scale * PRIOR_GAPS as f64, PRIOR_GAPS as f64);
+        self.reach = (self.bar - prior.centre).max(0.0);
+        let scale = self.prior_scale(age, prior).max(prior.least);
+        self.width = scale * PRIOR_GAPS as f64;
         // In an exponential tail, each gap times its rank is an independent draw of the tail's scale.
         for rank in (1..FITTED).rev() {
             let gap = rank as f64 * (self.peaks[rank - 1] - self.peaks[rank]);
             // A tie only shows that the values are coarse.
             let gap = if gap == 0.0 { scale } else { gap };
-            width += if rank <= SUSPECTS { gap.min(WIDEST_GAP * width / gaps) } else { gap };
-            gaps += 1.0;
+            self.width += if rank <= SUSPECTS { gap.min(WIDEST_GAP * self.width / (GAPS - rank) as f64) } else { gap };
         }
-        self.width = width;
     }
+
+    /// Both kinds are wider early on, when the highest peaks are not yet far out in the tail.
+    fn prior_scale(&self, age: f64, prior: Prior) -> f64 {
+        match prior.shape {
+            Shape::Light => 0.2 * self.reach / libm::log(age / FITTED as f64).max(1.0),
+            Shape::Unknown => {
+                let seen = self.peaks[..FITTED].iter().map(|peak| peak - self.bar).sum::<f64>() / (FITTED - 1) as f64;
+                seen.max(LIGHTEST * self.reach).min(HEAVIEST * self.reach) * (1.0 + (prior.youth / age).min(1.0))
+            }
+        }
+    }
+}
+
+/// Unlike `powi`, the same on every processor. The exponent is below 16.
+#[inline]
+fn power(base: f64, exponent: usize) -> f64 {
+    let (mut product, mut square) = (1.0, base);
+    for bit in 0..4 {
+        product *= if exponent >> bit & 1 == 1 { square } else { 1.0 };
+        square *= square;
+    }
+    product
 }

@@ -1,34 +1,38 @@
 //! The ways of looking at a stream. Each view is a number that is high when something of its kind is amiss.
+//!
+//! An *error* is a reading less what was expected of it, and a *step* is its distance from the reading before.
 
 use serde::{Deserialize, Serialize};
 
 use super::season::Season;
+use super::tail::Shape::{self, Light, Unknown};
 
-/// The readings over which a key's usual level, error and step are averaged.
+/// The readings that an average remembers.
+const RECENT: f64 = 16.0;
 const USUAL: f64 = 256.0;
+const LASTING: f64 = 1024.0;
 
-/// Values are held between these sizes, so that no product overflows and no average decays into subnormals.
+/// Values are held between these sizes, so that no product overflows and no average decays into slow subnormals.
 const HUGE: f64 = 1e100;
 const TINY: f64 = 1e-100;
+const NEGLIGIBLE: f64 = 1e10 * TINY;
 
-/// A reading teaches what is usual no more than if it were this many usual errors out.
+/// A reading teaches what is usual no more than if it were this many usual errors, or steps, out.
 const WILDEST: f64 = 8.0;
 
-/// The views see it as no further out than this, so that their averages soon get over a corrupt one.
+/// The averages see it as no further out than this, so that they soon get over a corrupt one.
 const FURTHEST: f64 = 1000.0;
+
+/// Neither limit holds until so many readings have shown what is usual.
+const UNTAMED: u64 = 32;
 
 /// What a view watches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Watch {
-    /// One reading.
     Reading,
-    /// The errors of the last few readings, against what was expected of them.
     Errors,
-    /// Steps larger than usual.
     Noise,
-    /// Steps smaller than usual.
     Calm,
-    /// Repeats of one value.
     Repeats,
 }
 
@@ -38,35 +42,34 @@ pub struct View {
     pub watches: Watch,
     /// Its part of the false alarms.
     pub weight: f64,
-    /// Whether its tail is as heavy as the stream's. The others damp single readings.
-    pub is_raw: bool,
+    pub shape: Shape,
 }
 
-const fn view(watches: Watch, weight: f64, is_raw: bool) -> View {
-    View { watches, weight, is_raw }
+const fn view(watches: Watch, weight: f64, shape: Shape) -> View {
+    View { watches, weight, shape }
 }
 
-pub const COUNT: usize = 13;
+pub const COUNT: usize = 14;
 
 /// In the order of [`Views::see`].
 pub const VIEWS: [View; COUNT] = [
-    view(Watch::Reading, 0.3, true),
-    view(Watch::Reading, 0.3, true),
-    view(Watch::Reading, 1.0, true),
-    view(Watch::Reading, 0.3, true),
-    view(Watch::Reading, 0.3, true),
-    view(Watch::Errors, 1.0, true),
-    view(Watch::Errors, 1.0, true),
-    view(Watch::Errors, 1.0, false),
-    view(Watch::Errors, 1.0, false),
-    view(Watch::Errors, 9.0, false),
-    view(Watch::Noise, 3.0, false),
-    view(Watch::Calm, 3.0, false),
-    view(Watch::Repeats, 3.0, true),
+    view(Watch::Reading, 0.4, Unknown), // value, high
+    view(Watch::Reading, 0.4, Unknown), // and low
+    view(Watch::Reading, 1.2, Unknown), // step
+    view(Watch::Reading, 0.3, Unknown), // jolt, up
+    view(Watch::Reading, 0.3, Unknown), // and down
+    view(Watch::Errors, 1.0, Unknown),  // burst, up
+    view(Watch::Errors, 1.0, Unknown),  // and down
+    view(Watch::Errors, 1.0, Light),    // drift, up
+    view(Watch::Errors, 1.0, Light),    // and down
+    view(Watch::Errors, 7.0, Unknown),  // misfit
+    view(Watch::Noise, 1.0, Unknown),   // roughness
+    view(Watch::Noise, 2.5, Light),     // noise
+    view(Watch::Calm, 2.0, Light),      // calm
+    view(Watch::Repeats, 3.0, Unknown), // repeats
 ];
 
-/// The running averages behind the views. An *error* is a reading less what was expected of it, and a *step* is
-/// its distance from the reading before.
+/// The running averages behind the views.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Views {
     pub value: f64,
@@ -74,27 +77,57 @@ pub struct Views {
     pub expected: f64,
     /// The latest errors, newest first.
     pub errors: [f64; 3],
+    /// The readings since the value last changed.
     pub repeats: f64,
     pub usual_error: f64,
     pub usual_step: f64,
     /// The smallest step so far, or 1 if that is less: the resolution of counts and of rounded values.
     grain: f64,
-    usual_level: f64,
-    local_level: f64,
-    local_error: f64,
-    lasting_local_error: f64,
+    lasting_level: f64,
+    /// How far the key has run above its season or lasting level, which are slow to learn a change.
+    usual_offset: f64,
+    recent_offset: f64,
+    recent_level: f64,
+    recent_expected: f64,
+    recent_jolt: f64,
+    lasting_jolt: f64,
     burst: f64,
     drift: f64,
     misfit: f64,
+    roughness: f64,
     noise: f64,
     recent_step: f64,
     season: Season,
 }
 
+/// What the views need to know of the key's age and resolution.
+#[derive(Clone, Copy)]
+struct Lens {
+    /// One over the count of readings.
+    youth: f64,
+    is_tamed: bool,
+    /// Added to every scale, which is then never 0.
+    blur: f64,
+}
+
+impl Lens {
+    /// Updates an average that is plain until it is `memory` readings old, and then fades.
+    #[inline]
+    fn blend(self, mean: &mut f64, x: f64, memory: f64) -> f64 {
+        *mean += (x - *mean) * larger(self.youth, 1.0 / memory);
+        *mean
+    }
+
+    #[inline]
+    fn tame(self, x: f64, limit: f64) -> f64 {
+        if self.is_tamed { within(x, limit) } else { x }
+    }
+}
+
 impl Views {
-    /// `number`, without the offset that keeps the averages normal.
+    /// `number`, without what was added to keep the averages normal.
     pub fn shown(number: f64) -> f64 {
-        if number.abs() < 1e10 * TINY { 0.0 } else { number }
+        if number.abs() < NEGLIGIBLE { 0.0 } else { number }
     }
 
     /// Whether it expects by the time of day, and no longer by the mean.
@@ -105,75 +138,115 @@ impl Views {
     /// Takes the key's `count`th reading, and gives each view.
     #[inline]
     pub fn see(&mut self, value: f64, nanos: Option<i64>, count: u64) -> [f64; COUNT] {
-        let value = value.clamp(-HUGE, HUGE) + TINY;
         if count == 1 {
-            (self.value, self.usual_level, self.local_level) = (value, value, value);
-            self.grain = if value.abs() <= TINY || value == libm::trunc(value) { 1.0 } else { 0.0 };
+            self.grain = if value == libm::trunc(value) { 1.0 } else { 0.0 };
+            self.value = within(value, HUGE) + TINY;
+            (self.lasting_level, self.recent_level, self.recent_expected) = (self.value, self.value, self.value);
         }
-        (self.previous, self.value) = (self.value, value);
-        let step = (value - self.previous).abs();
+        (self.previous, self.value) = (self.value, within(value, HUGE) + TINY);
+        let step = (self.value - self.previous).abs();
         self.repeats = if step == 0.0 { self.repeats + 1.0 } else { 0.0 };
-        if step > 0.0 && (step < self.grain || self.grain == 0.0) {
+        if (step < self.grain || self.grain == 0.0) && step > 0.0 {
             self.grain = step.min(1.0);
         }
-        let blur = self.grain() * 0.25;
-        let youth = 1.0 / count as f64;
-        let blend = |mean: &mut f64, x: f64, memory: f64| {
-            *mean += (x - *mean) * youth.max(1.0 / memory);
-            *mean
-        };
-
-        self.expected = nanos.and_then(|nanos| self.season.expect(nanos)).unwrap_or(self.usual_level);
-        let usual_error = self.usual_error + blur;
-        let error = value - self.expected + TINY;
-        let error = if count > 32 { error.clamp(-FURTHEST * usual_error, FURTHEST * usual_error) } else { error };
-        let [last, before] = [self.errors[0], self.errors[1]];
-        self.errors = [error, last, before];
-        let burst = blend(&mut self.burst, error.max(last).min(error.min(last).max(before)), 4.0);
-        let drift = blend(&mut self.drift, (error / usual_error).clamp(-3.0, 3.0), 16.0);
-        let misfit = blend(&mut self.misfit, error.abs().sqrt(), 16.0);
-
-        let seen = self.expected + error;
-        let local_error = seen - self.local_level;
-        let jolt = local_error / (self.local_error + 0.3 * self.lasting_local_error + blur);
-        blend(&mut self.local_level, seen, 16.0);
-        blend(&mut self.local_error, local_error.abs() + TINY, 32.0);
-        blend(&mut self.lasting_local_error, local_error.abs() + TINY, 1000.0);
-
-        let usual_step = self.usual_step + blur;
-        let relative_step = (step + TINY) / usual_step;
-        let noise = blend(&mut self.noise, relative_step.min(3.0), 16.0);
-        let tamed_step = if count > 32 { step.min(WILDEST * usual_step) } else { step } + TINY;
-        let recent_step = blend(&mut self.recent_step, tamed_step, 8.0);
-        // A fourth root spreads small ratios out much as a logarithm would.
-        let calm = -((recent_step + blur) / usual_step + 0.02).sqrt().sqrt();
-        blend(&mut self.usual_step, tamed_step, USUAL);
-
-        let tamed = if count > 32 { error.clamp(-WILDEST * usual_error, WILDEST * usual_error) } else { error };
-        blend(&mut self.usual_error, tamed.abs(), USUAL);
-        blend(&mut self.usual_level, self.expected + tamed, USUAL);
-        [value, -value, step, jolt, -jolt, burst, -burst, drift, -drift, misfit, noise, calm, self.repeats]
-    }
-
-    /// Lets the latest reading teach what is usual at its time of day.
-    #[inline]
-    pub fn learn_season(&mut self) {
-        let limit = if self.is_seasonal() { WILDEST * (self.usual_error + self.grain()) } else { HUGE };
-        self.season.learn(self.expected + self.errors[0].clamp(-limit, limit));
+        let lens = Lens { youth: 1.0 / count as f64, is_tamed: count > UNTAMED, blur: self.blur() };
+        let [burst, drift, misfit] = self.see_error(nanos, lens);
+        let jolt = self.see_jolt(lens);
+        let [roughness, noise, calm] = self.see_step(step + TINY, lens);
+        let (value, repeats) = (self.value, self.repeats);
+        [value, -value, step, jolt, -jolt, burst, -burst, drift, -drift, misfit, roughness, noise, calm, repeats]
     }
 
     /// About how far one grain moves each view.
     pub fn grains(&self) -> [f64; COUNT] {
-        let grain = self.grain();
-        let [local, error, step] =
-            [self.lasting_local_error, self.usual_error, self.usual_step].map(|usual| grain / (usual + 0.25 * grain));
-        let (burst, drift, misfit) = (grain / 4.0, error / 16.0, grain.sqrt() / 16.0);
-        [grain, grain, grain, local, local, burst, burst, drift, drift, misfit, step / 16.0, step / 128.0, 3.0]
+        let grain = 4.0 * self.blur();
+        let [jolt, error, step] =
+            [self.lasting_jolt, self.usual_error, self.usual_step].map(|usual| grain / (usual + self.blur()));
+        let [drift, root, noise] = [error, grain.sqrt(), step].map(|change| change / RECENT);
+        [grain, grain, grain, jolt, jolt, grain, grain, drift, drift, root, root, 1.5 * noise, noise / 8.0, 3.0]
     }
 
-    /// Never finer than rounding errors.
+    /// A quarter of the grain, but never finer than rounding errors.
     #[inline]
-    fn grain(&self) -> f64 {
-        self.grain.max(1e-12 * self.usual_level.abs()).max(1e10 * TINY)
+    fn blur(&self) -> f64 {
+        0.25 * larger(self.grain, 1e-12 * self.lasting_level.abs() + NEGLIGIBLE)
     }
+
+    #[inline]
+    fn see_error(&mut self, nanos: Option<i64>, lens: Lens) -> [f64; 3] {
+        let seasonal = nanos.and_then(|nanos| self.season.expect(nanos));
+        let normal = seasonal.unwrap_or(self.lasting_level);
+        // A new level is expected only while it lasts, so that the return from it is no second surprise.
+        let (low, high) = (smaller(self.usual_offset, 0.0), larger(self.usual_offset, 0.0));
+        let offset = smaller(larger(self.recent_offset, low), high);
+        self.expected = normal + offset;
+        let usual_error = self.usual_error + lens.blur;
+        let error = lens.tame(self.value - self.expected + TINY, FURTHEST * usual_error);
+        let [last, before, _] = self.errors;
+        self.errors = [error, last, before];
+
+        let tamed = lens.tame(error, WILDEST * usual_error);
+        lens.blend(&mut self.usual_error, tamed.abs(), USUAL);
+        lens.blend(&mut self.lasting_level, self.expected + tamed, LASTING);
+        lens.blend(&mut self.recent_offset, offset + error, RECENT);
+        self.usual_offset += (offset + tamed - self.usual_offset) * (1.0 / USUAL);
+        if nanos.is_some() {
+            // On the first day, what is far from the mean may well be usual at its time.
+            self.season.learn(self.expected + if seasonal.is_some() { tamed } else { error });
+        }
+
+        let median = smaller(larger(error, last), larger(smaller(error, last), before));
+        [
+            lens.blend(&mut self.burst, median, 4.0),
+            lens.blend(&mut self.drift, within(error / usual_error, 3.0), RECENT),
+            lens.blend(&mut self.misfit, error.abs().sqrt(), RECENT),
+        ]
+    }
+
+    #[inline]
+    fn see_jolt(&mut self, lens: Lens) -> f64 {
+        let seen = self.expected + self.errors[0];
+        let plain = seen - self.recent_level;
+        // A jump that comes every day at this time is no jolt.
+        let unscheduled = plain - (self.expected - self.recent_expected);
+        let jolt = if unscheduled.abs() < plain.abs() { unscheduled } else { plain };
+        let scale = self.recent_jolt + 0.3 * self.lasting_jolt + lens.blur;
+        lens.blend(&mut self.recent_level, seen, RECENT);
+        lens.blend(&mut self.recent_expected, self.expected, RECENT);
+        lens.blend(&mut self.recent_jolt, jolt.abs() + TINY, 2.0 * RECENT);
+        lens.blend(&mut self.lasting_jolt, jolt.abs() + TINY, LASTING);
+        jolt / scale
+    }
+
+    #[inline]
+    fn see_step(&mut self, step: f64, lens: Lens) -> [f64; 3] {
+        let usual_step = self.usual_step + lens.blur;
+        let per_usual_step = 1.0 / usual_step;
+        let tamed = lens.tame(step, WILDEST * usual_step);
+        lens.blend(&mut self.usual_step, tamed, USUAL);
+        let liveliness = (lens.blend(&mut self.recent_step, tamed, RECENT / 2.0) + lens.blur) * per_usual_step;
+        [
+            lens.blend(&mut self.roughness, lens.tame(step, FURTHEST * usual_step).sqrt(), RECENT),
+            lens.blend(&mut self.noise, smaller(step * per_usual_step, 3.0), RECENT),
+            // A fourth root spreads small ratios out much as a logarithm would.
+            -(liveliness + 0.02).sqrt().sqrt(),
+        ]
+    }
+}
+
+// Nothing here is NaN, so these are one instruction each, where `f64::max` is several.
+
+#[inline]
+fn larger(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
+}
+
+#[inline]
+fn smaller(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}
+
+#[inline]
+fn within(x: f64, limit: f64) -> f64 {
+    smaller(larger(x, -limit), limit)
 }
