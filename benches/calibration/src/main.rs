@@ -1,9 +1,11 @@
 //! Runs the real operators on seeded, simulated data, and holds what they do against what they promise.
 
 mod ab_test;
+mod anomaly;
 mod canary;
 mod case;
 mod sequential;
+mod streams;
 
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -18,6 +20,7 @@ type Family = (&'static str, fn(Effort) -> Vec<Case>);
 const FAMILIES: &[Family] = &[
     // One line a family.
     ("ab_test", ab_test::cases),
+    ("anomaly", anomaly::cases),
     ("canary", canary::cases),
     ("sequential", sequential::cases),
 ];

@@ -64,7 +64,7 @@ impl Stream {
             Self::Trend(slope) => format!("trend of {slope}"),
             Self::Wandering(step) => format!("wandering by {step}"),
             Self::StickyGauge => "sticky gauge".into(),
- Self::Volatile => "clustered volatility".into(),
+            Self::Volatile => "clustered volatility".into(),
         }
     }
 
@@ -81,7 +81,8 @@ impl Stream {
             Self::Counts(rate) => json!({ "dist": "poisson", "rate": rate }),
             _ => json!({ "dist": "normal", "mean": 0, "sd": 1 }),
         });
-        let (start, mut level, mut last_draw) = (generator.random_range(0..DAY), f64::from(self == Self::Volatile), 1.0);
+        let (start, mut level, mut last_draw) =
+            (generator.random_range(0..DAY), f64::from(self == Self::Volatile), 1.0);
         (0..).map(move |index: u64| {
             let (seconds, draw) = (start + index * self.gap(), noise.sample(generator));
             let wave = || libm::sin(TAU * (seconds % DAY) as f64 / DAY as f64);
@@ -102,7 +103,7 @@ impl Stream {
                     (rate + rate.sqrt() * draw).round()
                 }
                 Self::Constant => 0.1,
- Self::Volatile => level.sqrt() * draw,
+                Self::Volatile => level.sqrt() * draw,
                 Self::Trend(slope) => slope * index as f64 + draw,
                 _ => level + draw,
             };

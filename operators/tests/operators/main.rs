@@ -1,5 +1,6 @@
 //! The distributions, statistics, sequential tests and rules, each driven without an engine.
 
+mod anomaly;
 mod bayes_test;
 mod canary;
 mod contract;

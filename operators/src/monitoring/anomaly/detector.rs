@@ -6,11 +6,11 @@ use super::tail::{Prior, Tail, WARM_UP};
 use super::views::{COUNT, VIEWS, Views, Watch};
 
 /// No tail's scale is taken to be less than this share of what one grain does to its view.
-const GRAIN_SHARE: f64 = 0.3;
+const GRAIN_SHARE: f64 = 0.24;
 
-/// Times the sum of the views' weights, this is 1.4. The views overlap and their fits are cautious, so that at 1
+/// Times the sum of the views' weights, this is 1.2. The views overlap and their fits are cautious, so that at 1
 /// simulated streams raise too few false alarms.
-const GAIN: f64 = 0.064;
+const GAIN: f64 = 0.063;
 
 /// The memory of peaks, the length of an episode and a tail's youth, in intervals between false alarms.
 const MEMORY: f64 = 6.0;

@@ -1,4 +1,39 @@
 //! The `anomaly` operator.
+//!
+//! # Method
+//!
+//! **Expectation.** A reading is expected to be the mean of its half hour of the day, moved towards that of its half
+//! hour of the week as far as the week has lately been the better guide. Without time, and on the first day, it is a
+//! long mean. A lasting departure from either is expected too, but only while it lasts.
+//!
+//! **Views.** Fourteen numbers describe the latest readings. A dagger marks those with a high and a low side.
+//!
+//! | View | What it is | Finds |
+//! | --- | --- | --- |
+//! | value† | The reading | New extremes |
+//! | step | Its distance from the one before | Leaps within the usual range |
+//! | jolt† | Its distance from the recent level, in recent such distances | Small spikes in a quiet spell |
+//! | burst† | The median of three errors, averaged over 4 readings | Short runs, in a stream with lone spikes |
+//! | drift† | Errors clipped at three usual ones, averaged over 16 | Small shifts |
+//! | misfit | The square root of the error's size, averaged over 16 | Any unfamiliar shape of the day or week |
+//! | roughness, noise | Steps, under a square root or clipped, averaged over 16 | Jitter and oscillation |
+//! | calm | Recent steps against usual ones | A signal that fades |
+//! | repeats | The readings since the value changed | A stuck sensor |
+//!
+//! **Rarity.** A view is judged only against its own past, so no distribution is assumed. Its high values are grouped
+//! into episodes, and the peaks of the twelve highest are taken for an exponential tail. If `u` is the lowest of them,
+//! `n` the readings that they span, and `S` the sum of each gap between them times its rank, a value `v` comes once in
+//!
+//! ```text
+//! n / 12 × (1 + (v − u) / S) ^ 15
+//! ```
+//!
+//! readings. Eleven of the fifteen gaps are seen and four are a prior. The top two count for little, so that an earlier
+//! incident does not hide the next. Far beyond the peaks, a power law takes over, with an index taken from them.
+//!
+//! **Score.** `decibans` is a weighted sum of the views' rarities: the reciprocal of a weighted harmonic mean of
+//! p-values. It is a return period and no likelihood ratio, and its calibration rests on simulation, not proof:
+//! `benches/calibrate anomaly` measures it, and `benches/nab.py` the score on labelled data.
 
 mod detector;
 mod season;
@@ -10,7 +45,6 @@ use deciban_core::config::About;
 use deciban_core::operator::{Cx, Input, Operator, Reject, Spec, Status};
 use deciban_core::problem::Problems;
 use deciban_core::time::Time;
-use deciban_core::value::rounded;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -122,9 +156,7 @@ impl Anomaly {
             Phase::Firing { story, .. } if is_over => Phase::Firing { story, quiet: 0 },
             Phase::Firing { story, quiet } if quiet < QUIET - 1 => Phase::Firing { story, quiet: quiet + 1 },
             Phase::Firing { story, .. } => {
-                let (field, value) = (&self.field, rounded(views::Views::shown(views.value)));
-                let message = format!("`{field}` has held no surprise for {QUIET} readings, and is now {value}.");
-                cx.decide("resolved", Status::Resolved, message);
+                cx.decide("resolved", Status::Resolved, story.ending(&self.field, QUIET, views));
                 Phase::Resolved(story)
             }
             _ if is_over => {

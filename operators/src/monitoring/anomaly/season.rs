@@ -20,16 +20,11 @@ pub struct Season {
     slot: i64,
     slot_mean: f64,
     slot_readings: f64,
-    /// How far through it the latest reading came, summed over its readings, and that mean for the one before.
-    phases: f64,
-    mean_phase: f64,
     /// Whether a half hour has come round again.
     is_known: bool,
     /// What the day expects of this half hour, and what the week would add.
     daily: f64,
     weekly: f64,
-    /// The rise expected from its start to its end.
-    slope: f64,
     /// The week counts for as much as it has lately improved on the day: the slope of the day's misses on `weekly`.
     trust_in_week: f64,
     covariance: f64,
@@ -56,9 +51,7 @@ impl Season {
         if slot != self.slot && slot != self.slot - 1 {
             self.turn(slot);
         }
-        let phase = nanos.wrapping_sub(self.slot.wrapping_mul(SLOT_NANOS)) as f64 * (1.0 / SLOT_NANOS as f64);
-        self.phases += phase;
-        Some(self.expected()? + self.slope * (phase - self.mean_phase))
+        self.expected()
     }
 
     #[inline]
@@ -76,10 +69,8 @@ impl Season {
         if self.slot_readings > 0.0 {
             let mean = self.expected().map_or(self.slot_mean, |expected| self.judge(expected));
             self.file(mean);
-            self.mean_phase = self.phases / self.slot_readings;
         }
-        (self.slot, self.slot_mean, self.slot_readings, self.phases) = (slot, 0.0, 0.0, 0.0);
-        self.slope = self.slope_at(slot).unwrap_or(0.0);
+        (self.slot, self.slot_mean, self.slot_readings) = (slot, 0.0, 0.0);
         let [daily, weekly] = places(slot).map(|place| self.mean_at(place));
         // A half hour that has never had a reading is expected to be like the one before.
         if let Some(daily) = daily {
@@ -114,13 +105,6 @@ impl Season {
             self.visits[place] = self.visits[place].min(VISITS - 1) + 1;
             self.means[place] += (mean - self.means[place]) / f32::from(self.visits[place]);
         }
-    }
-
-    /// The gentler of the slopes to either side, or none where they disagree, so that a sharp edge stays sharp.
-    fn slope_at(&self, slot: i64) -> Option<f64> {
-        let [before, now, after] = [slot - 1, slot, slot + 1].map(|slot| self.mean_at(places(slot)[0]));
-        let (rise, next_rise) = (now? - before?, after? - now?);
-        (rise * next_rise > 0.0).then(|| rise.abs().min(next_rise.abs()).copysign(rise))
     }
 
     fn mean_at(&self, place: usize) -> Option<f64> {

@@ -74,6 +74,16 @@ impl Story {
             Reason::Stuck => format!("`{field}` has been stuck at {after} {stretch}."),
         }
     }
+
+    /// The figures show whether the value has come back, or is now taken as normal.
+    pub fn ending(&self, field: &str, quiet: u32, views: &Views) -> String {
+        let ending = format!("`{field}` has held no surprise for {quiet} readings");
+        let (before, now) = (rounded(self.before), rounded(Views::shown(views.value)));
+        match self.reason {
+            Reason::Noisy | Reason::Calm => format!("{ending}, and is now {now}."),
+            _ => format!("{ending}, and is now {now}, against {before} before the alert."),
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]

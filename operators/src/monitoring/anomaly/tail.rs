@@ -25,6 +25,9 @@ pub const WARM_UP: u64 = SETTLING + FITTED as u64 * (SHORTEST_EPISODE + 1);
 const LIGHTEST: f64 = 0.06;
 const HEAVIEST: f64 = 0.3;
 
+/// Beyond its peaks, a light tail's scale shrinks to about this share of what it is among them.
+const NARROWING: f64 = 0.8;
+
 /// This share of the width above the bar, a value is some 500 times as rare, and the peaks say no more of it.
 const KNEE: f64 = 0.5;
 
@@ -160,6 +163,9 @@ impl Tail {
             // A tie only shows that the values are coarse.
             let gap = if gap == 0.0 { scale } else { gap };
             self.width += if rank <= SUSPECTS { gap.min(WIDEST_GAP * self.width / (GAPS - rank) as f64) } else { gap };
+        }
+        if let Shape::Light = prior.shape {
+            self.width *= NARROWING;
         }
     }
 

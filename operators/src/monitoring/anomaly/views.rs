@@ -60,12 +60,12 @@ pub const VIEWS: [View; COUNT] = [
     view(Watch::Reading, 0.3, Unknown), // and down
     view(Watch::Errors, 1.0, Unknown),  // burst, up
     view(Watch::Errors, 1.0, Unknown),  // and down
-    view(Watch::Errors, 1.0, Light),    // drift, up
-    view(Watch::Errors, 1.0, Light),    // and down
+    view(Watch::Errors, 0.4, Light),    // drift, up
+    view(Watch::Errors, 0.4, Light),    // and down
     view(Watch::Errors, 7.0, Unknown),  // misfit
     view(Watch::Noise, 1.0, Unknown),   // roughness
-    view(Watch::Noise, 2.5, Light),     // noise
-    view(Watch::Calm, 2.0, Light),      // calm
+    view(Watch::Noise, 1.5, Light),     // noise
+    view(Watch::Calm, 1.0, Light),      // calm
     view(Watch::Repeats, 3.0, Unknown), // repeats
 ];
 
