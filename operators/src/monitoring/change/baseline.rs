@@ -43,7 +43,7 @@ impl Baseline {
 
     /// Learns from the reading `x`. Once warm, it gives the reading's place and what was expected of it.
     #[inline(always)]
-    pub fn add(&mut self, x: f64, sample: &Sample, warmup: u64) -> Option<(Place, Line)> {
+    pub fn add(&mut self, x: f64, sample: &Sample, warmup: u64, is_suspected: bool) -> Option<(Place, Line)> {
         if sample.steps > OUTAGE.max(0.5 * self.horizon()) {
             *self = Self::default();
         }
@@ -56,7 +56,7 @@ impl Baseline {
             }
             Self::Learned { learned, warming } => {
                 let expected = learned.forecaster.expected(sample.steps);
-                let (place, is_warm) = (learned.add(x, sample), *warming == 0);
+                let (place, is_warm) = (learned.add(x, sample, is_suspected), *warming == 0);
                 *warming = warming.saturating_sub(1);
                 is_warm.then_some((place, expected))
             }
@@ -67,7 +67,9 @@ impl Baseline {
     pub fn resume(&mut self, stretch: &Stretch, latest: f64) {
         let is_stale = stretch.readings > self.horizon();
         match self {
-            Self::Learned { learned, .. } if !is_stale => learned.forecaster.resume(stretch.expected, latest),
+            Self::Learned { learned, .. } if !is_stale => {
+                learned.forecaster.resume(stretch.expected, latest, stretch.readings)
+            }
             _ => *self = Self::default(),
         }
     }

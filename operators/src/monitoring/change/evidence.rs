@@ -3,10 +3,13 @@
 //! Page, "Continuous Inspection Schemes", Biometrika 41 (1954); Roberts, "A Comparison of Some Control Chart
 //! Procedures", Technometrics 8(3) (1966).
 
+use std::hint::select_unpredictable;
+
 use deciban_core::time::Time;
 use serde::{Deserialize, Serialize};
 
 use super::shifts::{self, PerShift, SHIFTS, Shift};
+use super::{greater, lesser};
 
 /// Far beyond any threshold, and far from overflowing.
 const MOST: f64 = 1e100;
@@ -42,20 +45,11 @@ pub struct Stretch {
 }
 
 impl Stretch {
-    #[inline(always)]
-    fn begin(since: Time, expected: Line) -> Self {
-        Self { since, expected, readings: 0.0, excess: 0.0, squares: 0.0 }
-    }
-
     /// Carries the baseline on to `sample`, and takes it in.
     #[inline(always)]
     pub fn extend(&mut self, sample: &Sample) {
         self.expected.level += self.expected.slope * sample.steps;
-        self.count(sample);
-    }
 
-    #[inline(always)]
-    fn count(&mut self, sample: &Sample) {
         let excess = sample.value - self.expected.level;
         self.readings += 1.0;
         self.excess += excess;
@@ -78,14 +72,19 @@ pub struct Evidence {
     pub sums: PerShift,
     /// The greatest of those ratios: the CUSUM statistics, before taking logarithms.
     pub peaks: PerShift,
-    /// The readings behind each peak.
-    pub stretches: [Stretch; SHIFTS],
+    /// The [`Stretch`] behind each peak, field by field, so that all are updated at once.
+    since: [Time; SHIFTS],
+    levels: PerShift,
+    slopes: PerShift,
+    readings: PerShift,
+    excesses: PerShift,
+    squares: PerShift,
 }
 
 impl Default for Evidence {
     fn default() -> Self {
-        let stretches = [Stretch::begin(Time::NONE, Line::default()); SHIFTS];
-        Self { sums: [0.0; SHIFTS], peaks: [0.0; SHIFTS], stretches }
+        let [sums, peaks, levels, slopes, readings, excesses, squares] = [[0.0; SHIFTS]; 7];
+        Self { sums, peaks, since: [Time::NONE; SHIFTS], levels, slopes, readings, excesses, squares }
     }
 }
 
@@ -93,14 +92,42 @@ impl Evidence {
     /// Takes in `sample`, read at `time`, of which the baseline `expected` this.
     #[inline(always)]
     pub fn add(&mut self, ratios: &PerShift, sample: &Sample, expected: Line, time: Time) {
-        let mut fresh = Stretch::begin(time, expected);
-        fresh.count(sample);
-        for (stretch, peak) in self.stretches.iter_mut().zip(self.peaks) {
-            if peak > 1.0 { stretch.extend(sample) } else { *stretch = fresh }
+        let sample = *sample;
+        // A fresh stretch starts a step back, so that extending it brings it to `expected`.
+        let fresh = Line { level: expected.level - expected.slope * sample.steps, ..expected };
+        for i in 0..SHIFTS {
+            let (goes_on, old) = (self.peaks[i] > 1.0, self.stretch(i));
+            let pick = |old: f64, new: f64| select_unpredictable(goes_on, old, new);
+            let mut stretch = Stretch {
+                since: Time(select_unpredictable(goes_on, old.since.0, time.0)),
+                expected: Line {
+                    level: pick(old.expected.level, fresh.level),
+                    slope: pick(old.expected.slope, fresh.slope),
+                },
+                readings: pick(old.readings, 0.0),
+                excess: pick(old.excess, 0.0),
+                squares: pick(old.squares, 0.0),
+            };
+            stretch.extend(&sample);
+            (self.since[i], self.levels[i], self.slopes[i]) =
+                (stretch.since, stretch.expected.level, stretch.expected.slope);
+            (self.readings[i], self.excesses[i], self.squares[i]) = (stretch.readings, stretch.excess, stretch.squares);
         }
-        for ((sum, peak), ratio) in self.sums.iter_mut().zip(&mut self.peaks).zip(ratios) {
-            *sum = ((*sum + 1.0) * ratio).min(MOST);
-            *peak = (peak.max(1.0) * ratio).min(MOST);
+        for (shift, ratio) in ratios.iter().enumerate() {
+            self.sums[shift] = lesser((self.sums[shift] + 1.0) * ratio, MOST);
+            self.peaks[shift] = lesser(greater(self.peaks[shift], 1.0) * ratio, MOST);
+        }
+    }
+
+    /// The readings behind the peak of `shift`.
+    #[inline(always)]
+    pub fn stretch(&self, shift: Shift) -> Stretch {
+        Stretch {
+            since: self.since[shift],
+            expected: Line { level: self.levels[shift], slope: self.slopes[shift] },
+            readings: self.readings[shift],
+            excess: self.excesses[shift],
+            squares: self.squares[shift],
         }
     }
 

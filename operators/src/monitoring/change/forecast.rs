@@ -4,11 +4,10 @@
 //! the correlation of its errors. The flat mean serves until another has clearly forecast better. The lines
 //! are Morrison's expanding-memory filters, "Introduction to Sequential Smoothing and Prediction" (1969).
 
-use std::array::from_fn;
-
 use serde::{Deserialize, Serialize};
 
 use super::evidence::{Line, Sample};
+use super::{greater, lesser};
 
 const TRACKERS: usize = 8;
 type PerTracker = [f64; TRACKERS];
@@ -16,9 +15,24 @@ type PerTracker = [f64; TRACKERS];
 /// The readings that each tracker remembers. The first is the flat mean.
 const MEMORIES: PerTracker = [4096.0, 128.0, 16.0, 2048.0, 512.0, 128.0, 40.0, 12.0];
 const FIRST_LINE: usize = 3;
+const LONG_LINES: std::ops::Range<usize> = FIRST_LINE..FIRST_LINE + 2;
+
+/// The shares of an error that go to each one's level and slope, once its memory is full; and 1 for each line.
+const GAINS: [PerTracker; 3] = {
+    let (mut gains, mut i) = ([[0.0; TRACKERS]; 3], 0);
+    while i < TRACKERS {
+        (gains[0][i], gains[1][i]) = if i < FIRST_LINE { (1.0 / MEMORIES[i], 0.0) } else { line_gains(MEMORIES[i]) };
+        gains[2][i] = (i >= FIRST_LINE) as u8 as f64;
+        i += 1;
+    }
+    gains
+};
 
 const LOSS_MEMORY: f64 = 1024.0;
 const CORRELATION_MEMORY: f64 = 8192.0;
+
+/// At this many readings, it is half mature.
+const YOUTH: f64 = 150.0;
 
 /// The readings between choices of a tracker.
 const REVIEW_EVERY: u64 = 16;
@@ -26,9 +40,9 @@ const REVIEW_EVERY: u64 = 16;
 /// The first forecasts rest on too little to judge a tracker by.
 pub const UNJUDGED: u64 = 8;
 
-/// In squared errors of one reading: what it costs not to be flat, and to unseat the tracker that serves.
-const HANDICAP: f64 = 4.0;
-const INERTIA: f64 = 2.0;
+/// In squared errors of one reading: what it costs not to be flat, and how much less for the tracker that serves.
+const HANDICAP: f64 = 6.0;
+const INERTIA: f64 = 3.0;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Forecaster {
@@ -44,6 +58,9 @@ pub struct Forecaster {
     /// The mean square of what the carry leaves of the errors, cut off at one bound for all.
     losses: PerTracker,
     loss_bound: f64,
+    /// What stands for the flat mean in surprises. It keeps still, so that they rank as the readings do.
+    anchor: f64,
+    latest: f64,
     count: u64,
     chosen: u8,
 }
@@ -69,6 +86,8 @@ impl Forecaster {
             bounds: [bound; TRACKERS],
             losses: zeros,
             loss_bound: bound,
+            anchor: level,
+            latest: level,
             count: 0,
             chosen: 0,
         }
@@ -76,7 +95,7 @@ impl Forecaster {
 
     /// Takes over the choice of tracker and carries from `other`.
     pub fn imitate(&mut self, other: &Self) {
-        (self.chosen, self.carries) = (other.chosen, other.carries);
+        (self.chosen, self.carries, self.anchor) = (other.chosen, other.carries, other.anchor);
     }
 
     #[inline(always)]
@@ -94,7 +113,26 @@ impl Forecaster {
     /// What of `sample` could not have been foreseen.
     #[inline(always)]
     pub fn surprise(&self, sample: &Sample) -> f64 {
+        if self.chosen == 0 {
+            return sample.value - self.anchor - self.carry() * (self.latest - self.anchor);
+        }
         sample.value - self.expected(sample.steps).level - self.carry() * self.errors[self.chosen()]
+    }
+
+    /// The level from which surprises would be reckoned, were the baseline `held` there.
+    pub fn origin(&self, held: Line) -> f64 {
+        if self.chosen == 0 { self.anchor } else { held.level }
+    }
+
+    /// Makes the flat mean so far the anchor.
+    pub fn drop_anchor(&mut self) {
+        self.anchor = self.levels[0];
+    }
+
+    /// How far it can be trusted to have seen all that the stream does, from 0 to 1.
+    #[inline(always)]
+    pub fn maturity(&self) -> f64 {
+        self.count as f64 / (self.count as f64 + YOUTH)
     }
 
     /// The correlation of successive readings about the baseline.
@@ -116,22 +154,21 @@ impl Forecaster {
 
     #[inline(always)]
     pub fn learn(&mut self, sample: &Sample) {
-        self.count += 1;
+        (self.count, self.latest) = (self.count + 1, sample.value);
         // The starting level counts as a reading.
         let n = self.count as f64 + 1.0;
         let (young, per_n) = (line_gains(n + 1.0), 1.0 / n);
-        let gains: [(f64, f64); TRACKERS] = from_fn(|i| match line_gains(MEMORIES[i]) {
-            _ if i < FIRST_LINE => (per_n.max(1.0 / MEMORIES[i]), 0.0),
-            (level, slope) => (young.0.max(level), young.1.max(slope)),
-        });
         let per_judged = if self.count > UNJUDGED { 1.0 / (self.count - UNJUDGED) as f64 } else { 0.0 };
         let [loss_gain, gain] =
             [LOSS_MEMORY, CORRELATION_MEMORY].map(|memory| per_judged.max(f64::from(per_judged > 0.0) / memory));
-        for (i, (level_gain, slope_gain)) in gains.into_iter().enumerate() {
+        let (value, steps, loss_bound) = (sample.value, sample.steps, self.loss_bound);
+        for i in 0..TRACKERS {
+            let level_gain = greater(greater(GAINS[0][i], per_n), GAINS[2][i] * young.0);
+            let slope_gain = greater(GAINS[1][i], GAINS[2][i] * young.1);
             // Carrying a line further would make it unstable when readings come in bursts.
-            let expected = self.levels[i] + self.slopes[i] * lesser(sample.steps, 0.5 * MEMORIES[i]);
-            let error = sample.value - expected;
-            let surprise = lesser((error - self.carries[i] * self.errors[i]).abs(), self.loss_bound);
+            let expected = self.levels[i] + self.slopes[i] * lesser(steps, 0.5 * MEMORIES[i]);
+            let error = value - expected;
+            let surprise = lesser((error - self.carries[i] * self.errors[i]).abs(), loss_bound);
             let (now, before) = (within(error, self.bounds[i]), within(self.errors[i], self.bounds[i]));
             self.levels[i] = expected + level_gain * now;
             self.slopes[i] += slope_gain * now;
@@ -148,36 +185,49 @@ impl Forecaster {
     }
 
     /// Chooses the tracker, the carries and the bounds anew. `step` is the usual size of a change between readings.
-    pub fn review(&mut self, step: f64) {
+    ///
+    /// While a shift `is_suspected`, a flat baseline gives way only to a long trend: a nimble tracker would follow the
+    /// shift and so hide it.
+    pub fn review(&mut self, step: f64, is_suspected: bool) {
+        let stands_firm = is_suspected && self.chosen == 0;
         let judged = self.count.saturating_sub(UNJUDGED).max(1) as f64;
         let n = judged.min(CORRELATION_MEMORY);
         for i in 0..TRACKERS {
             let correlation = self.covariances[i] / self.variances[i];
             // Few readings understate a correlation, and understating it is what raises false alarms.
             let raised = correlation + 2.0 * (1.0 + 3.0 * correlation.max(0.0)) / n;
-            self.carries[i] = if correlation.abs() * n.sqrt() > 2.5 { raised.clamp(-0.9, 0.99) } else { 0.0 };
+            if !(stands_firm && i == 0) {
+                self.carries[i] = if correlation.abs() * n.sqrt() > 3.0 { raised.clamp(-0.9, 0.99) } else { 0.0 };
+            }
             self.bounds[i] = (3.0 * self.variances[i].sqrt() + 2.0 * step).min(super::LARGEST);
         }
         let cost = |i: usize| {
-            let handicap = HANDICAP * f64::from(i > 0) + INERTIA * f64::from(i != self.chosen());
-            self.losses[i] * (1.0 + handicap / judged.min(LOSS_MEMORY))
+            let handicap = HANDICAP * f64::from(i > 0) - INERTIA * f64::from(i == self.chosen() && i > 0);
+            // A young line has paid enough for its wild first forecasts.
+            self.losses[i]
+                * (1.0 + handicap / if LONG_LINES.contains(&i) { LOSS_MEMORY } else { judged.min(LOSS_MEMORY) })
         };
-        self.chosen = (1..TRACKERS).fold(0, |best, i| if cost(i) < cost(best) { i } else { best }) as u8;
+        let best = (1..TRACKERS)
+            .filter(|i| !stands_firm || LONG_LINES.contains(i))
+            .fold(0, |best, i| if cost(i) < cost(best) { i } else { best });
+        if self.chosen != 0 {
+            self.drop_anchor();
+        }
+        self.chosen = best as u8;
         self.loss_bound = 3.0 * self.losses[self.chosen()].sqrt() + 2.0 * step;
     }
 
-    /// Goes on from `line` and the reading `latest`, as if those that led away from it had never come.
-    pub fn resume(&mut self, line: Line, latest: f64) {
-        self.levels = [line.level; TRACKERS];
-        self.slopes[FIRST_LINE..].fill(line.slope);
-        self.errors = [latest - line.level; TRACKERS];
+    /// Goes on from `line` and the reading `latest`, after it has been held for `steps`.
+    pub fn resume(&mut self, line: Line, latest: f64, steps: f64) {
+        for i in 0..TRACKERS {
+            (self.levels[i], self.slopes[i]) = match i == self.chosen() || steps > 0.5 * MEMORIES[i] {
+                true => (line.level, line.slope * GAINS[2][i]),
+                false => (self.levels[i] + self.slopes[i] * steps, self.slopes[i]),
+            };
+            self.errors[i] = latest - self.levels[i];
+        }
+        self.latest = latest;
     }
-}
-
-/// Unlike `f64::min`, this is one instruction, as it need not allow for NaN.
-#[inline(always)]
-fn lesser(a: f64, b: f64) -> f64 {
-    if a < b { a } else { b }
 }
 
 #[inline(always)]

@@ -52,7 +52,7 @@ impl Incident {
             let height = log(evidence.peaks[other].max(1.0) * shifts::prior(other)) as f32;
             Standing { height: if is_opposite { f32::MIN } else { height }, fall: 0.0, for_gentler: 0.0 }
         });
-        Self { shift, stretch: evidence.stretches[shift], seconds: 0.0, gathering: Gathering::default(), standings }
+        Self { shift, stretch: evidence.stretch(shift), seconds: 0.0, gathering: Gathering::default(), standings }
     }
 
     /// Weighs a reading that is worth `weight` independent ones, for a key with `readings` between false alarms.

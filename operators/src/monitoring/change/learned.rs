@@ -52,10 +52,11 @@ impl Grain {
         f64::from_bits(self.step_bits as u64)
     }
 
-    /// Surprises closer than this are tied. It also hides rounding, and what is left of a curve without noise.
+    /// Surprises closer than this are tied: about a half, for whole numbers. It also hides rounding, and what is
+    /// left of a curve without noise.
     #[inline(always)]
     fn tolerance(&self) -> f64 {
-        (0.5 * self.repeats).max(0.03) * self.step() + 1e-13 * self.latest.abs()
+        (1.8 * self.repeats).clamp(0.03, 0.5) * self.step() + 1e-13 * self.latest.abs()
     }
 }
 
@@ -97,10 +98,11 @@ impl Gathering {
         for sample in self.samples() {
             forecaster.learn(&sample);
             if forecaster.is_due_for_review() {
-                forecaster.review(step);
+                forecaster.review(step, false);
             }
         }
-        forecaster.review(step);
+        forecaster.review(step, false);
+        forecaster.drop_anchor();
         let mut surprises = Vec::with_capacity(REMEMBERED);
         for (index, sample) in (0..).zip(self.samples()) {
             imitator.imitate(&forecaster);
@@ -109,7 +111,7 @@ impl Gathering {
             }
             imitator.learn(&sample);
             if imitator.is_due_for_review() {
-                imitator.review(step);
+                imitator.review(step, false);
             }
         }
         Learned { forecaster, grain: self.grain, surprises, oldest: 0 }
@@ -121,14 +123,14 @@ pub struct Learned {
     pub forecaster: Forecaster,
     grain: Grain,
     /// As [`order`] gives them.
-    surprises: Vec<i32>,
+    surprises: Vec<i16>,
     oldest: u16,
 }
 
 impl Learned {
     /// Ranks the reading `x`, and then learns from it.
     #[inline(always)]
-    pub fn add(&mut self, x: f64, sample: &Sample) -> Place {
+    pub fn add(&mut self, x: f64, sample: &Sample, is_suspected: bool) -> Place {
         let surprise = self.forecaster.surprise(sample) * sample.per_scale;
         let place = self.rank(surprise, self.grain.tolerance() * sample.per_scale);
         if self.surprises.len() < REMEMBERED {
@@ -141,7 +143,11 @@ impl Learned {
         self.grain.add(x);
         self.forecaster.learn(sample);
         if self.forecaster.is_due_for_review() {
-            self.forecaster.review(self.grain.step());
+            self.forecaster.review(self.grain.step(), is_suspected);
+            // A season would scale the anchor's error into a pattern.
+            if sample.per_scale != 1.0 {
+                self.forecaster.drop_anchor();
+            }
         }
         place
     }
@@ -149,26 +155,28 @@ impl Learned {
     /// Ranks `sample` by its distance from `held`, a baseline that no longer follows the readings.
     pub fn rank_against(&self, held: Line, sample: &Sample) -> Place {
         let carry = self.forecaster.carry();
-        let as_surprise = (1.0 - carry * carry).sqrt() * sample.per_scale;
-        self.rank((sample.value - held.level) * as_surprise, self.grain.tolerance() * as_surprise)
+        let narrowing = (1.0 - carry * carry).sqrt();
+        let surprise =
+            (sample.value - held.level) * narrowing + (held.level - self.forecaster.origin(held)) * (1.0 - carry);
+        self.rank(surprise * sample.per_scale, self.grain.tolerance() * narrowing * sample.per_scale)
     }
 
     #[inline(always)]
     fn rank(&self, surprise: f64, tolerance: f64) -> Place {
         let (low, high) = (order(surprise - tolerance), order(surprise + tolerance));
-        let (mut below, mut above) = (0u32, 0u32);
+        let (mut below, mut above) = (0u16, 0u16);
         for other in &self.surprises {
-            below += u32::from(*other < low);
-            above += u32::from(*other > high);
+            below += u16::from(*other < low);
+            above += u16::from(*other > high);
         }
         let per_rank = 1.0 / (self.surprises.len() + 1) as f64;
         Place::Between(f64::from(below) * per_rank, 1.0 - f64::from(above) * per_rank)
     }
 }
 
-/// Half the bits of `x`, in the same order: six digits, over the whole range.
+/// The leading bits of `x`, in the same order. They tell apart numbers that differ by 1%, from 1e-38 up.
 #[inline(always)]
-fn order(x: f64) -> i32 {
-    let size = (x.abs().to_bits() >> 32) as i32;
+fn order(x: f64) -> i16 {
+    let size = ((x as f32).abs().to_bits() >> 16) as i16;
     if x < 0.0 { -size } else { size }
 }

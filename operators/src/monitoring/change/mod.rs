@@ -32,6 +32,7 @@ use evidence::{Evidence, Line, Sample};
 use finding::Finding;
 use given::Given;
 use incident::{Course, Incident};
+use learned::Learned;
 use libm::log;
 use season::Season;
 use serde::{Deserialize, Serialize};
@@ -46,6 +47,12 @@ const LARGEST: f64 = 1e30;
 
 /// A Shiryaev-Roberts sum also grows while readings say nothing, so an alert needs a likelihood ratio too.
 const LEAST_RATIO: f64 = 5.0;
+
+/// Evidence that takes more readings than this to build up is slow.
+const SLOW: f64 = 28.0;
+
+/// Most scores are below this.
+const NOTABLE: f64 = 4.0;
 
 /// A shift that is not watched is dismissed at this sum, lest it hide one that is.
 const DISMISSAL: f64 = 1e6;
@@ -78,6 +85,7 @@ pub struct Vigil {
     trim: Trim,
     /// The natural logarithm of the evidence's rarity, in readings.
     score: Option<f64>,
+    is_suspected: bool,
     incident: Option<Box<Incident>>,
     finding: Option<Finding>,
 }
@@ -85,7 +93,7 @@ pub struct Vigil {
 impl Vigil {
     #[cold]
     fn drop_evidence(&mut self) {
-        (self.evidence, self.score) = (Evidence::default(), None);
+        (self.evidence, self.score, self.is_suspected) = (Evidence::default(), None, false);
         self.segments.clear();
     }
 }
@@ -130,9 +138,14 @@ impl Operator for Change {
             self.follow_incident(vigil, x, &sample, given.map(|(place, _)| place), cx);
             return Ok(());
         }
+
         at_full_speed(
             #[inline(always)]
-            || match given.or_else(|| vigil.baseline.add(x, &sample, self.warmup)) {
+            || match if given.is_some() {
+                given
+            } else {
+                vigil.baseline.add(x, &sample, self.warmup, vigil.is_suspected)
+            } {
                 Some((place, expected)) => self.watch(vigil, &sample, place, expected, cx),
                 None => vigil.drop_evidence(),
             },
@@ -172,19 +185,29 @@ impl Change {
             Method::Cusum => self.shifts.rarity_of_peaks(&evidence.peaks),
             Method::Bocpd => vigil.segments.add(place),
         };
-        let score = vigil.trim.correct(log(rarity.max(1.0)), vigil.baseline.horizon().is_infinite());
-        vigil.score = Some(score);
-        let unwatched = (!self.shifts.are_all_watched()).then(|| evidence.leader());
-        let unwatched = unwatched.filter(|leader| !self.shifts.is_watched(*leader));
+        let mut score = log(rarity.max(1.0));
+        // Which shift leads matters only near an alarm, or to dismiss it.
+        let leader = (score >= NOTABLE || !self.shifts.are_all_watched()).then(|| evidence.leader());
         let readings = self.budget.readings(&vigil.pace);
-        let is_rare = readings >= trim::INTERVAL;
-        if is_rare && self.given.is_none() {
-            vigil.trim.count(if unwatched.is_some() { score.min(trim::NEAR - 1.0) } else { score });
+        let is_watched = leader.is_none_or(|leader| self.shifts.is_watched(leader));
+        if let Some(Learned { forecaster, .. }) = vigil.baseline.learned() {
+            let (is_flat, is_spread) = (forecaster.horizon().is_infinite(), leader.is_some_and(shifts::is_spread));
+            score = vigil.trim.correct(score, is_flat);
+            score = if is_spread { vigil.trim.correct_for_spread(score) } else { score };
+            // What looks like a slow shift in a short history is often a trend or a cycle.
+            let is_slow = leader.is_some_and(|leader| evidence.stretch(leader).readings > SLOW);
+            let maturity = forecaster.maturity();
+            score *= if is_slow || is_spread || !is_flat || self.period.is_some() { maturity } else { 1.0 };
+            vigil.is_suspected = score >= trim::NEAR - 1.0 && (!is_slow || maturity > 0.85);
+            vigil.trim.count(if is_watched { score } else { score.min(NOTABLE) }, readings);
         }
-        match unwatched {
-            Some(leader) if evidence.sums[leader] > DISMISSAL => vigil.drop_evidence(),
-            None if (score >= trim::NEAR || !is_rare) && score >= log(readings) => self.fire(vigil, sample, cx),
-            _ => {}
+        vigil.score = Some(score);
+        if !is_watched {
+            if leader.is_some_and(|leader| evidence.sums[leader] > DISMISSAL) {
+                vigil.drop_evidence();
+            }
+        } else if (score >= trim::NEAR || readings < trim::INTERVAL) && score >= log(readings) {
+            self.fire(vigil, sample, cx);
         }
     }
 
@@ -197,6 +220,9 @@ impl Change {
             finding.fire(&self.field, shifts::is_up(shift), cx);
             (vigil.incident, vigil.finding) = (Some(Box::new(incident)), Some(finding));
             vigil.segments.shrink();
+            if finding.is_spread {
+                vigil.trim.count_alert_of_spread();
+            }
         }
     }
 
@@ -290,6 +316,17 @@ fn declare(method: Method, spec: &mut Spec<Change>) {
     spec.decision("up", "The level has risen, or the spread has widened.");
     spec.decision("down", "The level has fallen, or the spread has narrowed.");
     spec.decision("resolved", "The field has come back, or its new state is now the baseline.");
+}
+
+/// Unlike `f64::min`, this is one instruction, as it need not allow for NaN.
+#[inline(always)]
+fn lesser(a: f64, b: f64) -> f64 {
+    if a < b { a } else { b }
+}
+
+#[inline(always)]
+fn greater(a: f64, b: f64) -> f64 {
+    if a > b { a } else { b }
 }
 
 /// The middle of `numbers`, which it reorders; 0 if there are none.

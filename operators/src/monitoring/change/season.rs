@@ -14,8 +14,11 @@ const NODES: usize = 96;
 /// The periods that the pattern remembers.
 const MEMORY: f32 = 16.0;
 
-/// A node's spread is drawn towards the typical one as if by so many readings.
-const TYPICAL_WEIGHT: f64 = 12.0;
+/// A node's spread is taken from the nodes within this distance, unless it clearly differs.
+const NEARBY: usize = 5;
+
+/// The squared relative error of a spread from one reading, with a margin.
+const CHANCE: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Node {
@@ -24,7 +27,9 @@ struct Node {
     spread: f32,
     /// The readings behind those two.
     weight: f32,
-    /// The same for this period so far, as sums.
+    /// The factor by which the spread is wider here, less 1.
+    widening: f32,
+    /// The first three for this period so far, as sums.
     new_offset: f32,
     new_spread: f32,
     new_weight: f32,
@@ -107,11 +112,7 @@ impl Season {
 
     /// The factor by which it widens the spread now.
     pub fn scale(&self) -> f64 {
-        if self.typical_spread <= f64::MIN_POSITIVE {
-            return 1.0;
-        }
-        let (weight, own) = (self.blend(|node| node.weight), self.blend(|node| node.spread) / self.typical_spread);
-        ((weight * own + TYPICAL_WEIGHT) / (weight + TYPICAL_WEIGHT)).clamp(0.01, 1e6)
+        1.0 + self.blend(|node| node.widening)
     }
 
     pub fn learn(&mut self, x: f64) {
@@ -156,6 +157,7 @@ impl Season {
         let Some(base) = self.base.as_mut().filter(|_| !means.is_empty()) else { return self.begin_period() };
         let rise = median(&mut means);
         *base += rise;
+        let level = *base;
         let trend = if self.is_base_settled { rise } else { 0.0 };
         self.periods = self.periods.saturating_add(1);
         for (index, node) in self.nodes.iter_mut().enumerate().filter(|(_, node)| was_seen(node)) {
@@ -169,9 +171,33 @@ impl Season {
             node.spread +=
                 if self.periods <= 2 { 1.0 } else { gain } * (node.new_spread / node.new_weight - node.spread);
         }
-        let known = self.nodes.iter().filter(|node| node.weight > 0.0);
-        self.typical_spread = median(&mut known.map(|node| f64::from(node.spread)).collect::<Vec<_>>());
+        if self.periods == 1 {
+            self.recent = level;
+        }
+        self.compare_spreads();
         self.is_base_settled = true;
         self.begin_period();
     }
+
+    fn compare_spreads(&mut self) {
+        let known = self.nodes.iter().filter(|node| node.weight > 0.0);
+        let typical = median(&mut known.map(|node| f64::from(node.spread)).collect::<Vec<_>>());
+        self.typical_spread = typical;
+        for index in 0..NODES {
+            let nearby = (0..=2 * NEARBY).map(|step| self.nodes[(index + NODES - NEARBY + step) % NODES]);
+            let own = spread_beside(spread_beside(typical, nearby), [self.nodes[index]]);
+            self.nodes[index].widening =
+                if typical > 0.0 { (own / typical).clamp(0.05, 1e6) as f32 - 1.0 } else { 0.0 };
+        }
+    }
+}
+
+/// The spread of `nodes`, as far as it differs from `usual` by more than chance.
+fn spread_beside(usual: f64, nodes: impl IntoIterator<Item = Node>) -> f64 {
+    let add = |(sum, weight), node: Node| {
+        (sum + (f64::from(node.spread) - usual) * f64::from(node.weight), weight + f64::from(node.weight))
+    };
+    let (sum, weight) = nodes.into_iter().fold((0.0, 0.0), add);
+    let (signal, noise) = (sum * sum, CHANCE * usual * usual * weight);
+    if signal > noise { usual + sum / weight * (1.0 - noise / signal) } else { usual }
 }

@@ -7,6 +7,7 @@
 use libm::{exp, log};
 
 use super::config::{ChangeConfig, Direction, Method, Watch};
+use super::greater;
 use crate::special::{normal_quantile, normal_tail};
 
 /// The number of shifts: four sizes of level and two of spread, each followed by its opposite.
@@ -150,7 +151,7 @@ impl Shifts {
             }),
             Place::Between(low, high) => {
                 let (from, to, per_width) = (self.below(low), self.below(high), 1.0 / (high - low));
-                std::array::from_fn(|shift| ((to[shift] - from[shift]) * per_width).max(1e-12))
+                std::array::from_fn(|shift| greater((to[shift] - from[shift]) * per_width, 1e-12))
             }
         }
     }
