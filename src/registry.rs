@@ -40,6 +40,7 @@ impl Default for Registry {
             .with_operator::<series::Rate>()
             .with_operator::<series::Windows>()
             .with_operator::<statistics::Moments>()
+            .with_operator::<statistics::Quantiles>()
             .with_operator::<tracking::Kalman>()
             .with_source::<transport::FileSource>()
             .with_source::<transport::HttpSource>()

@@ -4,6 +4,7 @@ mod ab_test;
 mod anomaly;
 mod canary;
 mod case;
+mod change;
 mod sequential;
 mod streams;
 
@@ -22,6 +23,7 @@ const FAMILIES: &[Family] = &[
     ("ab_test", ab_test::cases),
     ("anomaly", anomaly::cases),
     ("canary", canary::cases),
+    ("change", change::cases),
     ("sequential", sequential::cases),
 ];
 

@@ -130,8 +130,9 @@ pub fn false_alarms<O: Operator>(
     (keys, readings): (usize, usize),
     generator: &mut Generator,
 ) -> usize {
+    let mut monitor = Estimator::<O>::timed(settings).expect("sound settings");
     let of_key = |_| {
-        let mut monitor = Estimator::<O>::timed(settings).expect("sound settings");
+        monitor.restart();
         stream.readings(generator).take(readings).filter(|reading| fires(&mut monitor, *reading)).count()
     };
     (0..keys).map(of_key).sum()

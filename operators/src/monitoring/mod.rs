@@ -4,6 +4,7 @@ mod anomaly;
 mod budget;
 mod change;
 mod silence;
+mod study;
 
 pub use anomaly::{Anomaly, AnomalyConfig};
 pub use budget::{Budget, BudgetSettings, Pace};

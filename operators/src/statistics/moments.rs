@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::summary::variance;
 use super::{Fading, Span, Statistics, Summary, Window};
 
-const FOREIGN_STATE: &str = "the key's state was made under another `window` or `half_life`";
+pub(super) const FOREIGN_STATE: &str = "the key's state was made under another `window` or `half_life`";
 
 /// The count, mean, spread, range and shape of a field: of all its readings, of the latest, or with
 /// old ones fading. A reading beyond ±1e70 is rejected.
@@ -102,17 +102,7 @@ impl Operator for Moments {
 
     fn build(config: MomentsConfig, spec: &mut Spec<Self>) -> Result<Self, Problems> {
         let MomentsConfig { value, window, half_life, log_scale } = config;
-        if let Some(window) = window {
-            window.declare("window", spec);
-            spec.problems.require(half_life.is_none(), "half_life", "give `window` or `half_life`, not both");
-        }
-        if let Some(Span::Readings(count)) = window {
-            let fits = count.fract() == 0.0 && count <= Window::MOST_READINGS as f64;
-            spec.problems.require(fits, "window", "must be a whole number up to 1,000,000; or use `half_life`");
-        }
-        if let Some(half_life) = half_life {
-            half_life.declare("half_life", spec);
-        }
+        Span::declare_memory(window, half_life, spec);
         declare(value, spec);
         Ok(Self { span: window.or(half_life), fades: half_life.is_some(), log_scale })
     }

@@ -9,6 +9,8 @@ use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
+use super::Window;
+
 /// A stretch of a key's stream: a number of readings, or a duration.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Span {
@@ -29,6 +31,29 @@ impl Span {
             }
         };
         spec.problems.require(is_positive, setting, "must be above 0");
+    }
+
+    /// Checks the settings `window` and `half_life` of a statistic.
+    pub(super) fn declare_memory<O: Operator>(window: Option<Self>, half_life: Option<Self>, spec: &mut Spec<O>) {
+        if let Some(window) = window {
+            window.declare("window", spec);
+            spec.problems.require(half_life.is_none(), "half_life", "give `window` or `half_life`, not both");
+        }
+        if let Some(Self::Readings(count)) = window {
+            let fits = count.fract() == 0.0 && count <= Window::MOST_READINGS as f64;
+            spec.problems.require(fits, "window", "must be a whole number up to 1,000,000; or use `half_life`");
+        }
+        if let Some(half_life) = half_life {
+            half_life.declare("half_life", spec);
+        }
+    }
+
+    /// As a window: the most readings that it holds, and the nanoseconds for which each stays.
+    pub(super) fn limits(self) -> (usize, u64) {
+        match self {
+            Self::Readings(count) => (count as usize, u64::MAX),
+            Self::Time(duration) => (Window::MOST_READINGS, duration.0.unsigned_abs()),
+        }
     }
 
     /// As a half-life: the share of their weight that earlier readings keep when this one arrives.

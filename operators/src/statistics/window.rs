@@ -27,10 +27,7 @@ impl Window {
 
     /// Takes in `x`, which came `elapsed` after the previous reading, and drops what is beyond `span`.
     pub fn add(&mut self, x: f64, elapsed: Duration, span: Span) {
-        let (capacity, lifetime) = match span {
-            Span::Readings(count) => (count as usize, u64::MAX),
-            Span::Time(duration) => (Self::MOST_READINGS, duration.0.unsigned_abs()),
-        };
+        let (capacity, lifetime) = span.limits();
         self.clock = self.clock.wrapping_add(elapsed.0.unsigned_abs());
         while let Some(oldest) = self.oldest_stamp()
             && (self.leaving.len() + self.arrived.len() >= capacity || self.clock.wrapping_sub(oldest) >= lifetime)

@@ -115,7 +115,7 @@ impl Operator for Canary {
         let (latency_tolerance, quantiles) = config.latencies().unwrap_or_default();
         let errors = config.errors().map(|tolerance| Measure { name: "error_rate".into(), quantile: None, tolerance });
         let latencies = quantiles.iter().map(|&share| Measure {
-            name: format!("p{}", (share * 1e8).round() / 1e6).replace('.', "_"),
+            name: crate::statistics::quantile_name(share),
             quantile: Some(share),
             tolerance: latency_tolerance,
         });

@@ -44,13 +44,14 @@ mod views;
 use deciban_core::config::About;
 use deciban_core::operator::{Cx, Input, Operator, Reject, Spec, Status};
 use deciban_core::problem::Problems;
+use deciban_core::study::{Fit, Prediction};
 use deciban_core::time::Time;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use self::detector::Detector;
 use self::story::{Recent, Story};
-use super::{Budget, BudgetSettings, Pace};
+use super::{Budget, BudgetSettings, Pace, study};
 use crate::statistics::Span;
 
 const DEFAULT_INTERVAL: f64 = 2000.0;
@@ -116,6 +117,8 @@ impl Familiarity {
 impl Operator for Anomaly {
     const ABOUT: About = About { name: "anomaly", example: "value = \"latency\"\n" };
     const DECISION_SETTINGS: &'static [&'static str] = &Budget::SETTINGS;
+    const FIT: Option<Fit> = Some(study::fit::<Self>());
+    const PLAN: Option<Prediction> = Some(study::plan::<Self>());
     type Config = AnomalyConfig;
     type Reading = f64;
     type State = Familiarity;

@@ -73,10 +73,12 @@ impl Incident {
         if for_gentler <= 0.0 {
             return Course::IsOver;
         }
-        // The shift has only shrunk, so the gentler one takes the lead.
-        let height = self.standings[leader].height;
+        // The shift seems only to have shrunk. The very gentlest would take long to see it end, so must earn the lead.
+        let (height, gentler) = (self.standings[leader].height, shifts::gentler(leader));
         self.standings[leader] = Standing { height: height - PROOF as f32, fall: 0.0, for_gentler: 0.0 };
-        self.standings[shifts::gentler(leader)].height = height + PROOF as f32;
+        if shifts::gentler(gentler) != gentler {
+            self.standings[gentler].height = self.standings[gentler].height.max(height);
+        }
         Course::Wanes
     }
 }

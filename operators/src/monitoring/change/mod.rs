@@ -7,6 +7,7 @@
 mod baseline;
 mod bocpd;
 mod config;
+mod estimates;
 mod evidence;
 mod finding;
 mod forecast;
@@ -17,8 +18,6 @@ mod season;
 mod shifts;
 mod trim;
 
-use std::f64::consts::LOG10_E;
-
 use baseline::Baseline;
 use bocpd::Segments;
 pub use config::ChangeConfig;
@@ -27,19 +26,20 @@ use deciban_core::config::About;
 use deciban_core::operator::{Cx, Input, Operator, Reject, Spec};
 use deciban_core::problem::Problems;
 use deciban_core::processor::at_full_speed;
+use deciban_core::study::{Fit, Prediction};
 use deciban_core::time::Time;
 use evidence::{Evidence, Line, Sample};
 use finding::Finding;
 use given::Given;
 use incident::{Course, Incident};
-use learned::Learned;
+
 use libm::log;
 use season::Season;
 use serde::{Deserialize, Serialize};
 use shifts::{Place, Shifts};
 use trim::Trim;
 
-use super::{Budget, BudgetSettings, Pace};
+use super::{Budget, BudgetSettings, Pace, study};
 use crate::statistics::Span;
 
 /// The largest size of a reading. Sums of such readings fit a 32-bit float.
@@ -51,8 +51,12 @@ const LEAST_RATIO: f64 = 5.0;
 /// Evidence that takes more readings than this to build up is slow.
 const SLOW: f64 = 28.0;
 
-/// Most scores are below this.
+/// Most scores are below the first of these, and at the second a shift is suspected.
 const NOTABLE: f64 = 4.0;
+const SUSPICIOUS: f64 = 5.0;
+
+/// The maturity from which a flat baseline has had time to show that it is no slow cycle.
+const MATURE: f64 = 0.85;
 
 /// A shift that is not watched is dismissed at this sum, lest it hide one that is.
 const DISMISSAL: f64 = 1e6;
@@ -102,6 +106,8 @@ impl Operator for Change {
     const ABOUT: About = About { name: "change", example: "value = \"latency\"\nfalse_alarm_every = 10000" };
     const DECISION_SETTINGS: &'static [&'static str] =
         &["false_alarm_every", "across_keys", "threshold", "direction", "watch", "relearn_after"];
+    const FIT: Option<Fit> = Some(study::fit::<Self>());
+    const PLAN: Option<Prediction> = Some(study::plan::<Self>());
     type Config = ChangeConfig;
     type Reading = f64;
     type State = Vigil;
@@ -113,7 +119,7 @@ impl Operator for Change {
         let budget = Budget::new(BudgetSettings { false_alarm_every, across_keys, threshold }, 10_000.0, spec);
         let given = config.baseline.as_ref().and_then(|given| spec.problems.note(&["baseline"], Given::new(given)));
         spec.input("value", Input::Number(config.value.clone()));
-        declare(method, spec);
+        estimates::declare(method, spec);
         let (shifts, warmup) = (Shifts::new(&config), config.warmup.unwrap_or(100));
         Ok(Self { field: config.value, budget, method, shifts, given, warmup, period, relearn_after })
     }
@@ -190,15 +196,14 @@ impl Change {
         let leader = (score >= NOTABLE || !self.shifts.are_all_watched()).then(|| evidence.leader());
         let readings = self.budget.readings(&vigil.pace);
         let is_watched = leader.is_none_or(|leader| self.shifts.is_watched(leader));
-        if let Some(Learned { forecaster, .. }) = vigil.baseline.learned() {
-            let (is_flat, is_spread) = (forecaster.horizon().is_infinite(), leader.is_some_and(shifts::is_spread));
-            score = vigil.trim.correct(score, is_flat);
-            score = if is_spread { vigil.trim.correct_for_spread(score) } else { score };
-            // What looks like a slow shift in a short history is often a trend or a cycle.
+        if let Some(learned) = vigil.baseline.learned() {
+            let (is_flat, maturity) = (learned.forecaster.horizon().is_infinite(), learned.forecaster.maturity());
+            let is_spread = leader.is_some_and(shifts::is_spread);
             let is_slow = leader.is_some_and(|leader| evidence.stretch(leader).readings > SLOW);
-            let maturity = forecaster.maturity();
+            score = vigil.trim.correct(score, is_flat, is_spread);
+            // Only a brisk step from a flat baseline needs no long history to be told from a trend or a cycle.
             score *= if is_slow || is_spread || !is_flat || self.period.is_some() { maturity } else { 1.0 };
-            vigil.is_suspected = score >= trim::NEAR - 1.0 && (!is_slow || maturity > 0.85);
+            vigil.is_suspected = score >= SUSPICIOUS && (!is_slow || maturity > MATURE);
             vigil.trim.count(if is_watched { score } else { score.min(NOTABLE) }, readings);
         }
         vigil.score = Some(score);
@@ -277,45 +282,6 @@ impl Change {
         let learned = vigil.baseline.learned().map(|learned| learned.forecaster.sd());
         self.given.as_ref().map(|given| given.sd).or(learned).unwrap_or(f64::NAN)
     }
-
-    fn expected(&self, vigil: &Vigil) -> Option<f64> {
-        let held = vigil.incident.as_ref().map(|incident| incident.stretch.expected);
-        let line = held.or_else(|| Some(vigil.baseline.learned()?.forecaster.expected(0.0)));
-        let learned = line.map(|line| line.level + vigil.season.as_ref().map_or(0.0, |season| season.offset()));
-        self.given.as_ref().map(|given| given.mean).or(learned)
-    }
-}
-
-fn declare(method: Method, spec: &mut Spec<Change>) {
-    let found =
-        |get: fn(&Finding) -> f64| move |_: &Change, vigil: &Vigil| vigil.finding.as_ref().map_or(f64::NAN, get);
-    spec.label("aspect", "What the latest shift changed: `level` or `spread`.", |_, vigil| {
-        vigil.finding.as_ref().map(Finding::aspect)
-    });
-    let before = "The level, or the standard deviation, that was expected but for the latest shift.";
-    spec.estimate("before", before, found(|finding| finding.before));
-    spec.estimate("after", "What it has been since that shift.", found(|finding| finding.after));
-    spec.time_estimate("since", "The time of the reading with which it most likely began.", |_, vigil| {
-        vigil.finding?.since.known()
-    });
-    spec.estimate("shifted_readings", "The readings behind `after`.", found(|finding| finding.readings));
-    spec.estimate("expected", "The level of the baseline now.", |change, vigil| {
-        change.expected(vigil).unwrap_or(f64::NAN)
-    });
-    let decibans = "The evidence of a shift: undisturbed readings reach 30 once in 1,000, and 40 once in 10,000. \
-        It stands still during an alert.";
-    spec.estimate("decibans", decibans, |_, vigil| vigil.score.map_or(f64::NAN, |score| 10.0 * LOG10_E * score));
-    spec.estimate("threshold", "The `decibans` that raise an alert.", |change, vigil| {
-        change.budget.threshold(&vigil.pace)
-    });
-    if method == Method::Bocpd {
-        let meaning = "With `bocpd`: the probability of a change within the last 50 readings.";
-        spec.estimate("probability", meaning, |_, vigil| vigil.segments.probability());
-    }
-    spec.flag("firing", "Whether the alert is raised.", |_, vigil| vigil.incident.is_some());
-    spec.decision("up", "The level has risen, or the spread has widened.");
-    spec.decision("down", "The level has fallen, or the spread has narrowed.");
-    spec.decision("resolved", "The field has come back, or its new state is now the baseline.");
 }
 
 /// Unlike `f64::min`, this is one instruction, as it need not allow for NaN.

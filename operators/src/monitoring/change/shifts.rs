@@ -16,7 +16,7 @@ pub const SHIFTS: usize = 12;
 /// A number for each shift.
 pub type PerShift = [f64; SHIFTS];
 
-/// Each pair's size: a multiple of `shift` for the level, and a factor for the spread.
+/// Each pair's size: standard deviations for the level, and a factor for the spread.
 const SIZES: [f64; SHIFTS / 2] = [0.5, 1.0, 2.0, 4.0, 1.5, 3.0];
 
 /// Each pair's share of the false alarms.
@@ -25,8 +25,13 @@ const SHARES: [f64; SHIFTS / 2] = [0.1, 0.63, 0.12, 0.05, 0.06, 0.04];
 /// For each pair, a gentler one of its kind, if there is one.
 const GENTLER: [usize; SHIFTS / 2] = [0, 0, 1, 1, 4, 4];
 
-/// The pair of level and the pair of spread that stand for the rest when only one size is looked for.
-const CHIEF: [usize; 2] = [1, 4];
+const FIRST_OF_SPREAD: usize = 4;
+
+/// Where the least or greatest reading has this share, as in sparse counts, the spread is only the level again.
+const COARSE: f64 = 0.25;
+
+/// No likelihood ratio is taken to be less, which is where rounding sets in.
+const LEAST: f64 = 1e-12;
 
 /// Ranks are told apart to one part in so many.
 pub const CELLS: usize = 513;
@@ -58,7 +63,7 @@ pub fn is_up(shift: Shift) -> bool {
 }
 
 pub fn is_spread(shift: Shift) -> bool {
-    shift / 2 >= CHIEF[1]
+    shift / 2 >= FIRST_OF_SPREAD
 }
 
 /// A smaller shift of the same kind and direction, or the same if it is the smallest.
@@ -97,9 +102,12 @@ pub struct Shifts {
 impl Shifts {
     pub fn new(config: &ChangeConfig) -> Self {
         use std::array::from_fn;
-        let (size, sign) = (|shift: Shift| SIZES[shift / 2], |shift| if is_up(shift) { 1.0 } else { -1.0 });
-        let unit = config.shift.unwrap_or(1.0);
-        let means = from_fn(|shift| if is_spread(shift) { 0.0 } else { sign(shift) * size(shift) * unit });
+        // The size asked for replaces the nearest. The others still help to describe a shift and to see it end.
+        let wanted = config.shift.unwrap_or(1.0);
+        let chief = SIZES[..FIRST_OF_SPREAD].partition_point(|size| 1.4 * size < wanted).min(FIRST_OF_SPREAD - 1);
+        let size = |shift: Shift| if shift / 2 == chief { wanted } else { SIZES[shift / 2] };
+        let sign = |shift| if is_up(shift) { 1.0 } else { -1.0 };
+        let means = from_fn(|shift| if is_spread(shift) { 0.0 } else { sign(shift) * size(shift) });
         let sds = from_fn(|shift| if is_spread(shift) { libm::pow(size(shift), sign(shift)) } else { 1.0 });
         let information: PerShift = from_fn(|i| 0.5 * (means[i] * means[i] + sds[i] * sds[i] - 1.0) - log(sds[i]));
         let watched: [bool; SHIFTS] = from_fn(|shift| {
@@ -109,7 +117,7 @@ impl Shifts {
         let has_one_size = config.shift.is_some() || config.method == Method::Cusum;
         let shares: PerShift = from_fn(|shift| match watched[shift] {
             true if !has_one_size => prior(shift),
-            true if CHIEF.contains(&(shift / 2)) => {
+            true if [chief, FIRST_OF_SPREAD].contains(&(shift / 2)) => {
                 (0..SHIFTS).filter(|other| is_spread(*other) == is_spread(shift)).map(prior).sum()
             }
             _ => 0.0,
@@ -151,7 +159,11 @@ impl Shifts {
             }),
             Place::Between(low, high) => {
                 let (from, to, per_width) = (self.below(low), self.below(high), 1.0 / (high - low));
-                std::array::from_fn(|shift| greater((to[shift] - from[shift]) * per_width, 1e-12))
+                let mut ratios: PerShift = std::array::from_fn(|i| greater((to[i] - from[i]) * per_width, LEAST));
+                if high - low > COARSE && (low < 0.01 || high > 0.99) {
+                    ratios[2 * FIRST_OF_SPREAD..].fill(LEAST);
+                }
+                ratios
             }
         }
     }

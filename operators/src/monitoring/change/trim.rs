@@ -43,14 +43,10 @@ impl Trim {
     /// Correlation errs in proportion to the score, and coarse readings by a fixed amount. Where either may be
     /// the cause, the lesser score is taken.
     #[inline(always)]
-    pub fn correct(&self, score: f64, is_flat: bool) -> f64 {
+    pub fn correct(&self, score: f64, is_flat: bool, is_spread: bool) -> f64 {
         let reach = score * (1.0 / NEAR);
-        score + self.offset * if is_flat && self.offset > 0.0 { reach.min(1.0) } else { reach }
-    }
-
-    /// Corrects a score that is due to the spread.
-    pub fn correct_for_spread(&self, score: f64) -> f64 {
-        score / (1.0 + self.doubt_of_spread)
+        let score = score + self.offset * if is_flat && self.offset > 0.0 { reach.min(1.0) } else { reach };
+        if is_spread { score / (1.0 + self.doubt_of_spread) } else { score }
     }
 
     /// Counts a corrected score of a key that has `readings` between false alarms.

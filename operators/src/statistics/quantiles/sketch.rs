@@ -116,6 +116,7 @@ impl Sketch {
         let mut weights = self.weights.iter();
         self.keys.retain(|_| weights.next().is_some_and(|weight| *weight >= least));
         self.weights.retain(|weight| *weight >= least);
+        self.floor = 0;
         self.recount();
     }
 

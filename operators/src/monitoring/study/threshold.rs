@@ -1,0 +1,128 @@
+//! The threshold at which a monitor's own history keeps to the budget.
+
+use std::ops::RangeInclusive;
+
+use deciban_core::config::{self, Settings};
+use deciban_core::operator::{Estimator, Operator};
+use deciban_core::problem::Problems;
+use deciban_core::study::{Figures, Findings, Question, Recording};
+use deciban_core::time::Time;
+use deciban_core::value::rounded;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::json;
+
+use super::{fires, monitor, tenths};
+
+/// Fewer false alarms than this say too little of their rate.
+const ENOUGH: f64 = 10.0;
+
+/// The thresholds that a monitor takes, in tenths of a deciban.
+const THRESHOLDS: RangeInclusive<u32> = 100..=1500;
+
+/// How far below theory's threshold a quiet history can lead, in decibans.
+const MOST_LOWERING: f64 = 6.0;
+
+/// Sets `threshold` so that the recorded data raise as many alerts as `false_alarm_every` allows.
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct Options {
+    /// The real incidents in the data, of all keys together. Every other alert counts as false. By default 0.
+    #[serde(default)]
+    incidents: u32,
+}
+
+struct History<'a> {
+    /// Without a `threshold`.
+    settings: Settings,
+    has_time: bool,
+    recording: &'a Recording,
+}
+
+impl History<'_> {
+    /// Counts the alerts, and shows `look` the monitor after each reading.
+    fn replay<O: Operator>(&self, settings: &Settings, mut look: impl FnMut(&Estimator<O>)) -> Result<f64, Problems> {
+        let (mut monitor, mut alerts) = (monitor::<O>(settings, self.has_time)?, 0.0);
+        for series in &self.recording.series {
+            monitor.restart();
+            for (index, x) in series.numbers.iter().enumerate().filter(|(_, x)| !x.is_nan()) {
+                alerts += f64::from(fires(&mut monitor, series.times.get(index).copied().unwrap_or(Time::NONE), *x));
+                look(&monitor);
+            }
+        }
+        Ok(alerts)
+    }
+
+    fn alerts_at<O: Operator>(&self, decibans: f64) -> Result<f64, Problems> {
+        let mut settings = self.settings.clone();
+        settings.insert("threshold".into(), json!(decibans));
+        self.replay::<O>(&settings, |_| {})
+    }
+
+    /// The lowest threshold from `least` up that raises at most `allowed` alerts, found by halving.
+    fn lowest<O: Operator>(&self, least: f64, allowed: f64) -> Result<f64, Problems> {
+        let mut low = ((10.0 * least) as u32).clamp(*THRESHOLDS.start(), *THRESHOLDS.end());
+        let mut high = *THRESHOLDS.end();
+        while low < high {
+            let middle = low.midpoint(high);
+            if self.alerts_at::<O>(f64::from(middle) / 10.0)? <= allowed { high = middle } else { low = middle + 1 }
+        }
+        Ok(f64::from(low) / 10.0)
+    }
+}
+
+pub fn run<O: Operator>(question: &Question<'_>, recording: &Recording) -> Result<Findings, Problems> {
+    let incidents = f64::from(config::read::<Options>(question.options, &schemars::schema_for!(Options))?.incidents);
+    let mut history = History { settings: question.settings.clone(), has_time: question.has_time, recording };
+    history.settings.shift_remove("threshold");
+
+    // Each reading that could have raised an alert has its share of the budget.
+    let (mut judged, mut budget) = (0.0, 0.0);
+    let alerts = history.replay::<O>(&history.settings, |monitor| {
+        if let (Some(_), Some(threshold)) = (monitor.estimate("decibans"), monitor.estimate("threshold")) {
+            (judged, budget) = (judged + 1.0, budget + libm::exp10(-threshold / 10.0));
+        }
+    })?;
+    if judged == 0.0 {
+        let remark = "The history is too short to tell: no key gets past its warm-up. Nothing is set.";
+        return Ok(Findings { remarks: vec![remark.into()], ..Findings::default() });
+    }
+    let (nominal, allowed) = (10.0 * libm::log10(judged / budget), budget.round() + incidents);
+    let is_excessive = alerts - incidents > budget + 3.0 * budget.sqrt() + 1.0;
+    let mut findings = Findings::default();
+    let mut say = |remark: String| findings.remarks.push(remark);
+    say(format!("Alerts without a `threshold`: {alerts}. The budget for so much history: {}.", rounded(budget)));
+    let mut chosen = None;
+    if budget < ENOUGH {
+        let factor = rounded(ENOUGH / budget);
+        say(format!("The history is too short to tell the rate of false alarms; that takes {factor} times as much."));
+        if is_excessive {
+            chosen = Some(history.lowest::<O>(nominal, allowed)?);
+            say("It does show that they are too many. This threshold quiets the history, and may be too low.".into());
+        } else {
+            say("It gives no reason to doubt `false_alarm_every`, so nothing is set.".into());
+        }
+    } else if history.alerts_at::<O>((nominal - MOST_LOWERING).max(10.0))? == 0.0 {
+        say("Even a much lower threshold raises no alert, so there is nothing to measure, and nothing is set.".into());
+    } else {
+        // Far too low a threshold also raises few alerts, as they never end.
+        let least = if alerts > allowed { nominal } else { nominal - MOST_LOWERING };
+        chosen = Some(history.lowest::<O>(least, allowed)?);
+        let margin = (200.0 / budget.sqrt()).round();
+        say(format!("On more data like these, this threshold should keep to the budget within about {margin}%."));
+    }
+    if chosen.is_some_and(|decibans| decibans > nominal) && incidents == 0.0 {
+        say("Every alert was taken to be false. If some were real, give their number as `incidents`.".into());
+    }
+
+    let mut thresholds: Vec<f64> =
+        [-5.0, 0.0, 5.0, 10.0, 20.0].map(|step| tenths(nominal + step).clamp(10.0, 150.0)).into();
+    thresholds.extend(chosen);
+    thresholds.sort_by(f64::total_cmp);
+    thresholds.dedup();
+    let row = |decibans: f64| Ok(vec![json!(decibans), json!(history.alerts_at::<O>(decibans)? as u64)]);
+    let rows = thresholds.into_iter().map(row).collect::<Result<_, Problems>>()?;
+    let columns = vec!["threshold (decibans)".into(), "alerts".into()];
+    findings.tables.push(Figures { title: "Alerts in the history".into(), columns, rows });
+    findings.settings.extend(chosen.map(|decibans| ("threshold".into(), json!(decibans))));
+    Ok(findings)
+}
