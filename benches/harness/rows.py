@@ -22,6 +22,7 @@ from .contestants import (
     POLARS,
     Contestant,
 )
+from .experiments import AB_TEST, AB_TEST_WEIGHED, MOMENTS_BY_UNIT
 from .remote_write import DECIBAN_RECEIVING, PROMETHEUS
 from .stream import Stream
 from .trials import Trial
@@ -46,6 +47,7 @@ MEDIAN_DELAY = Metric("median", "µs", 1e6)
 P99_DELAY = Metric("p99", "µs", 1e6)
 LONGEST_DELAY = Metric("longest", "ms", 1e3)
 LOAD_TIME = Metric("load", "ms", 1e3)
+UNIT_BYTES = Metric("unit_bytes", "bytes", 1)
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,7 @@ def table(events: int) -> Iterator[Row]:
         work = f"{workload}: peak memory, against a stream a fifth as long"
         yield Row(f"flat-{workload}", work, MEMORY, whole, fifth, 1.1)
 
+    yield from _experiments(jsonl, wide)
     yield from _over_tcp(jsonl)
     yield from _durability(jsonl, wide)
     receiving, storing = (Trial(it, "moments", jsonl) for it in (DECIBAN_RECEIVING, PROMETHEUS))
@@ -96,6 +99,16 @@ def table(events: int) -> Iterator[Row]:
     backlog = Trial(mqtt.DECIBAN_SUBSCRIBING, "mqtt", Stream(min(events, mqtt.MOST_EVENTS)))
     work = "a broker's backlog at QoS 1, journalled"
     yield Row("mqtt", work, MESSAGE_RATE, backlog, replace(backlog, contestant=mqtt.MOSQUITTO_SUB), None)
+
+
+def _experiments(narrow: Stream, wide: Stream) -> Iterator[Row]:
+    for workload, events in (("repeats", "repeat visits"), ("outcomes", "exposures and outcomes")):
+        for suffix, stream in (("", narrow), ("-wide", wide)):
+            work = f"ab_test, {events} of {stream.keys:,} units"
+            ours, peer = Trial(AB_TEST, workload, stream), Trial(MOMENTS_BY_UNIT, "moments", stream)
+            yield Row(f"ab-{workload}{suffix}", work, RATE, ours, peer, 0.5)
+        work = f"ab_test, {events}: memory a unit"
+        yield Row(f"ab-{workload}-memory", work, UNIT_BYTES, Trial(AB_TEST_WEIGHED, workload, wide), None, 110)
 
 
 def _over_tcp(stream: Stream) -> Iterator[Row]:

@@ -20,7 +20,6 @@ pub(super) struct Design {
     pub max_count: u64,
     pub schedule: Schedule,
     pub split_alpha: f64,
-    pub false_discovery_rate: Option<f64>,
 }
 
 /// The settings that give an experiment's state its meaning.
@@ -32,6 +31,7 @@ pub(super) struct Model {
     pub unit: Option<String>,
     pub totals: Option<Totals>,
     pub exposure_when: Option<String>,
+    pub false_discovery_rate: Option<f64>,
     /// In nanoseconds.
     attribution: Option<i64>,
     /// The numbers that describe a unit.
@@ -99,9 +99,9 @@ impl Design {
         let model = Model::new(config, key, &mut problems);
         problems.check()?;
 
-        let AbTestConfig { alpha, beta, split_alpha, false_discovery_rate, .. } = *config;
+        let AbTestConfig { alpha, beta, split_alpha, .. } = *config;
         let (version, max_count) = (fingerprint(&model), config.max_count.unwrap_or(u64::MAX));
-        Ok(Self { model, version, alpha, beta, max_count, schedule, split_alpha, false_discovery_rate })
+        Ok(Self { model, version, alpha, beta, max_count, schedule, split_alpha })
     }
 }
 
@@ -114,6 +114,7 @@ impl Model {
             unit: config.unit.clone(),
             totals: config.totals.clone(),
             exposure_when: config.exposure_when.clone(),
+            false_discovery_rate: config.false_discovery_rate,
             attribution: config.attribution.map(|Duration(nanos)| nanos),
             slots: Vec::new(),
             metrics: Vec::new(),

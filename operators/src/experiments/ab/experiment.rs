@@ -176,9 +176,9 @@ impl Experiment {
         let phase = self.periods.first().filter(|_| self.is_under(design)).map_or(entry.phase, |only| only.phase);
         let (arm, _) = self.place(design, Entry { phase, ..entry })?;
 
-        // The rows of one export are closer in time than two exports are.
+        // The rows of one export are far closer in time than two exports are.
         let is_later = match (self.round.began, time) {
-            ([Some(last), Some(this)], Some(now)) => now.since(this).0 > this.since(last).0 / 2,
+            ([Some(last), Some(this)], Some(now)) => now.since(this).0 > this.since(last).0 / 8,
             _ => false,
         };
         let are_all_in = |arms: &[Arm]| arms.iter().all(|arm| arm.is_exported);

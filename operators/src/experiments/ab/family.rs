@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use deciban_core::config::About;
 use deciban_core::operator::{Cx, Operator, Port, Reject, Spec};
-use deciban_core::problem::Problems;
+use deciban_core::problem::{Problems, quote};
 use foldhash::fast::RandomState;
 use indexmap::{Equivalent, IndexMap};
 use serde::{Deserialize, Serialize};
@@ -16,7 +16,7 @@ use super::experiment::{CONTROL, Experiment};
 use super::feed::{Feed, Taken};
 use super::judge::{Judge, Standing};
 use super::lineup::Lineup;
-use super::{AbTest, AbTestConfig, SETTINGS_OF_EXPERIMENTS};
+use super::{AbTest, AbTestConfig};
 
 pub(super) struct Family {
     lineup: Lineup<Feed>,
@@ -53,7 +53,7 @@ impl Equivalent<Vec<String>> for Texts<'_> {
 impl Operator for Family {
     const ABOUT: About = AbTest::ABOUT;
     const MAIN_PORT: Port = AbTest::MAIN_PORT;
-    const DECISION_SETTINGS: &'static [&'static str] = SETTINGS_OF_EXPERIMENTS;
+    const DECISION_SETTINGS: &'static [&'static str] = AbTest::DECISION_SETTINGS;
     type Config = AbTestConfig;
     type Reading = [f64];
     type State = Members;
@@ -102,7 +102,7 @@ impl Operator for Family {
 
 impl Family {
     /// Gives an event to its experiment, and gives the index of that.
-    fn take(&self, all: &mut Members, reading: &[f64], cx: &Cx) -> Result<Option<(usize, Taken)>, Reject> {
+    fn take(&self, all: &mut Members, reading: &[f64], cx: &mut Cx) -> Result<Option<(usize, Taken)>, Reject> {
         let fields = (0..self.lineup.key().len()).map(|field| self.lineup.columns.require(cx, field, "key"));
         let key = fields.collect::<Result<SmallVec<[&str; 4]>, _>>()?;
         let (design, feed) = self.lineup.design_of(&key);
@@ -117,6 +117,10 @@ impl Family {
         let index = known.unwrap_or(all.members.len());
         if let Some(member) = newcomer {
             all.members.insert(key.iter().map(|text| text.to_string()).collect(), member);
+        } else if begins {
+            let complaint = format!("the override of the key {} changed, so it begins afresh", quote(&key.join(", ")));
+            drop(key);
+            cx.complain(complaint);
         }
         all.list_arms(index, begins);
         Ok(Some((index, taken)))

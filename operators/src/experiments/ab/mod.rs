@@ -45,33 +45,6 @@ use units::Units;
 
 const MOST_ARMS: usize = 1000;
 
-/// Every setting but `unit`. A stage that serves many experiments keeps its state when these change, and sets
-/// aside only what belongs to an experiment whose [`Design::version`] is another.
-const SETTINGS_OF_EXPERIMENTS: &[&str] = &[
-    "arm",
-    "control",
-    "value",
-    "denominator",
-    "covariate",
-    "cap",
-    "goal",
-    "min_effect",
-    "alpha",
-    "beta",
-    "max_count",
-    "one_event_per_unit",
-    "totals",
-    "exposure_when",
-    "outcome_when",
-    "aggregate",
-    "attribution",
-    "forget_unit_after",
-    "split",
-    "split_alpha",
-    "guardrails",
-    "false_discovery_rate",
-];
-
 /// A sequential A/B test.
 pub struct AbTest {
     design: Design,

@@ -11,13 +11,40 @@ use super::columns::Columns;
 use super::design::{Design, Role};
 use super::enrolment::{Cohort, Enrolment, Few, Recent, Slots, Traits, Unit};
 use super::lineup::Lineup;
-use super::{AbTest, AbTestConfig, SETTINGS_OF_EXPERIMENTS, fingerprint};
+use super::{AbTest, AbTestConfig, fingerprint};
 
 const MOST_ENROLMENTS: usize = 1000;
 
 /// How many of a unit's outcomes are kept for an exposure that comes late, and for how long.
 const RECENT_OUTCOMES: usize = 32;
 const RECENT_FOR: Duration = Duration::from_seconds(3600);
+
+/// Every setting but `unit`. Units serve many experiments, so they outlast a change to these, and drop only
+/// their enrolments under another [`Design::version`].
+const SETTINGS_OF_EXPERIMENTS: &[&str] = &[
+    "arm",
+    "control",
+    "value",
+    "denominator",
+    "covariate",
+    "cap",
+    "goal",
+    "min_effect",
+    "alpha",
+    "beta",
+    "max_count",
+    "one_event_per_unit",
+    "totals",
+    "exposure_when",
+    "outcome_when",
+    "aggregate",
+    "attribution",
+    "forget_unit_after",
+    "split",
+    "split_alpha",
+    "guardrails",
+    "false_discovery_rate",
+];
 
 /// The first numbers of an emitted event: its [`News`], and the step and phase in which the unit entered.
 pub(super) const HEAD: [&str; 3] = ["_news", "_step", "_phase"];

@@ -30,7 +30,7 @@ pub(super) fn decision(
         (Finding::Better | Finding::Worse, _) => {
             let is_guarded = finding == Finding::Better && metrics.len() > 1;
             let guarded = if is_guarded { ", within the margin of every guardrail" } else { "" };
-            let guarantee = match design.false_discovery_rate.map(rounded) {
+            let guarantee = match design.model.false_discovery_rate.map(rounded) {
                 Some(rate) => format!(
                     "of all keys' better and worse arms, on average a share of at most {rate} is no different \
                      (large-sample guarantee)"
