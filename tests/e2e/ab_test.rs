@@ -1,6 +1,7 @@
 //! `ab_test` on streams as they really come.
 
 use std::fmt::Write;
+use std::io::Write as _;
 use std::path::PathBuf;
 
 use rand::prelude::*;
@@ -98,7 +99,7 @@ fn bad_streams_get_a_message_that_names_the_fault_and_no_decision() {
     assert_eq!(odd.stdout, "");
 
     let decided = apply("in.csv --one-event-per-unit --control A").exits(0).records();
-    assert_eq!(json!([decided[0]["decision"], decided[0]["arm"], decided[0]["count"]]), json!(["better", "B", 20]));
+    assert_eq!(json!([decided[0]["decision"], decided[0]["arm"], decided[0]["count"]]), json!(["better", "B", 21]));
 }
 
 /// Each user enters every experiment, in `old` or `new_EXPERIMENT`, and may then buy. Only `e0` has an effect.
@@ -135,10 +136,8 @@ fn forty_experiments_come_from_a_csv_file_and_may_be_judged_together() {
         let [decision] = &decisions[..] else { panic!("{decisions:?}") };
         let found = json!([decision["key"], decision["arm"], decision["decision"]]);
         assert_eq!(found, json!([{ "experiment": "e0" }, "new_0", "better"]));
-        assert!(
-            decision["message"].as_str().unwrap().contains(guarantee)
-                && decision["difference_low"].as_f64() > Some(0.0)
-        );
+        assert!(decision["message"].as_str().unwrap().contains(guarantee), "{decision}");
+        assert!(decision["difference_low"].as_f64() > Some(0.0), "{decision}");
     }
 }
 
@@ -167,6 +166,34 @@ fn a_reset_experiment_loses_nothing_to_its_old_units_and_disturbs_no_other() {
         found.sort_by_key(Value::to_string);
         assert_eq!(json!(found), json!([["x", "control", count, mean], ["y", "control", 1, 11]]), "{edit}");
     }
+}
+
+#[test]
+fn experiments_come_and_go_while_a_daemon_runs() {
+    let live = PIPELINE.replace("\"file\"\npath = \"in.csv\"", "\"tcp\"\nlisten = 0").replace("summary", "events");
+    let pipeline = format!("{live}aggregate = 'count'\noverrides = 'rows.csv'");
+    let folder = Folder::with(&[("p.toml", &pipeline), ("rows.csv", "experiment,control\nx,old\ny,old\n")]);
+    let daemon = folder.spawn("run p.toml");
+    let mut client = daemon.connect();
+    // Gives the count and mean of each experiment that the event has changed.
+    let mut seconds = 1..;
+    let mut send = |event: &str, experiment: &str, changes: usize| {
+        let event =
+            json!({ "ts": seconds.next(), "event": event, "user": "ann", "experiment": experiment, "arm": "old" });
+        client.write_all(format!("{event}\n").as_bytes()).unwrap();
+        let figures = |it: Value| json!([it["experiment"], it["test"]["count"], it["test"]["mean"]]);
+        (0..changes).map(|_| figures(daemon.record())).collect::<Value>()
+    };
+    send("saw", "x", 1);
+    send("saw", "y", 1);
+    assert_eq!(send("bought", "", 2), json!([["x", 1, 1], ["y", 1, 1]]));
+
+    folder.write("rows.csv", "experiment,control\nz,old\ny,old\n");
+    daemon.signal("HUP");
+    assert!(!daemon.wait_for("reloaded").contains("not reloaded"));
+    assert_eq!(send("saw", "z", 1), json!([["z", 1, 0]]));
+    assert_eq!(send("bought", "", 2), json!([["y", 1, 2], ["z", 1, 1]]));
+    assert_eq!(daemon.terminate().exits(0).stdout, "");
 }
 
 #[test]

@@ -123,14 +123,17 @@ fn each_way_of_ending_is_reached_and_names_its_guarantee() {
 
 #[test]
 fn the_intervals_leave_out_zero_just_when_the_test_decides() {
-    let (mut trial, rng) = (Trial::new(EVENTS, ""), &mut seeded());
-    while trial.decisions.is_empty() {
-        trial = trial.run((1, 0.5), rng, converts([0.2, 0.3]));
-    }
-    assert!(trial.figure("p_value") <= 0.05);
-    for (name, truth) in [("lift", 0.5), ("difference", 0.1)] {
-        let [low, high] = ["low", "high"].map(|end| trial.figure(&format!("{name}_{end}")));
-        assert!(0.0 < low && low < 0.2 * truth && truth < high, "{name} from {low} to {high}");
+    for rates @ [control, new] in [[0.2, 0.3], [0.1, 0.7]] {
+        let (mut trial, rng) = (Trial::new(EVENTS, "alpha = 0.01"), &mut seeded());
+        while trial.decisions.is_empty() {
+            trial = trial.run((1, 0.5), rng, converts(rates));
+        }
+        assert!(trial.figure("p_value") <= 0.01);
+        for (name, truth) in [("lift", new / control - 1.0), ("difference", new - control)] {
+            let [low, high] = ["low", "high"].map(|end| trial.test.part_estimate(&format!("{name}_{end}"), 1));
+            assert!(Some(0.0) < low && low < Some(0.3 * truth), "{name} from {low:?}");
+            assert!(high.is_none_or(|high| truth < high), "{name} to {high:?}");
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! The distributions, statistics, sequential tests and rules, each driven without an engine.
 
-mod anomaly;
 mod ab_test;
+mod anomaly;
 mod bayes_test;
 mod canary;
 mod contract;

@@ -67,14 +67,18 @@ impl<'a> Comparison<'a> {
 
     /// The end of the lift's interval on one `side`, -1 or 1: where the evidence against a lift reaches `bar`.
     pub fn lift_end(&self, side: f64, bar: f64) -> Option<f64> {
-        let step = side * self.plain.variance.sqrt() / self.plain.control.abs();
-        let end = self.search(self.lift(), step, bar, |lift| self.lifted(lift));
+        let end = self.search(self.lift(), side / self.plain.control.abs(), bar, |lift| {
+            let hypothesis = self.lifted(lift);
+            (hypothesis.factor > 0.0 || self.samples.range == Range::Any).then(|| self.samples.contrast(hypothesis))
+        });
         if self.samples.range == Range::Any { end } else { end.map(|end| end.max(-1.0)) }
     }
 
     /// Likewise, for the difference.
     pub fn difference_end(&self, side: f64, bar: f64) -> Option<f64> {
-        self.search(self.plain.difference(), side * self.plain.variance.sqrt(), bar, shifted)
+        // A shift could take the pooled mean to 0, and with it the scale of relative effects.
+        let contrast = |shift| Some(Contrast { pooled: self.plain.pooled, ..self.samples.contrast(shifted(shift)) });
+        self.search(self.plain.difference(), side, bar, contrast)
     }
 
     /// The chance that the gain is above 0, and the mean of its shortfall, under a flat prior.
@@ -85,16 +89,20 @@ impl<'a> Comparison<'a> {
         Some((normal_tail(-z), sd * (exp(-0.5 * z * z) / TAU.sqrt() - z * normal_tail(z)).max(0.0)))
     }
 
-    fn search(&self, start: f64, step: f64, bar: f64, hypothesis: impl Fn(f64) -> Hypothesis) -> Option<f64> {
-        self.evidence().filter(|_| start.is_finite() && step.is_finite())?;
+    /// The nearest effect to `start` that is ruled out, in the direction of `unit`, which is the effect of one
+    /// of the metric's units. `contrast` gives nothing for an effect that is impossible.
+    fn search(&self, start: f64, unit: f64, bar: f64, contrast: impl Fn(f64) -> Option<Contrast>) -> Option<f64> {
+        let evidence = self.evidence().filter(|_| start.is_finite())?;
+        // The plain variance includes the effect, and a large one would make the first step far too long.
+        let variance = contrast(start).filter(Contrast::has_noise).unwrap_or(self.plain).variance;
+        let step = unit * variance.sqrt();
         let is_ruled_out = |reach: f64| {
-            let hypothesis = hypothesis(start + reach * step);
-            let is_impossible = hypothesis.factor <= 0.0 && self.samples.range != Range::Any;
-            is_impossible || self.evidence_in(&self.samples.contrast(hypothesis)).is_some_and(|nats| nats >= bar)
+            contrast(start + reach * step).is_none_or(|it| self.evidence_in(&it).is_some_and(|nats| nats >= bar))
         };
-        // A large effect inflates the pooled variance, and so the step: the end may lie well within one.
         let reaches = std::iter::successors(Some(1.0), |reach| Some(2.0 * reach));
-        let (mut within, mut beyond) = (0.0, reaches.take(SEARCH_STEPS).find(|&reach| is_ruled_out(reach))?);
+        let found = reaches.take(SEARCH_STEPS).find(|&reach| is_ruled_out(reach));
+        let to_zero = Some(-start / step).filter(|reach| *reach > 0.0 && evidence >= bar);
+        let (mut within, mut beyond) = (0.0, found.into_iter().chain(to_zero).reduce(f64::min)?);
         for _ in 0..SEARCH_STEPS {
             let middle = 0.5 * (within + beyond);
             *(if is_ruled_out(middle) { &mut beyond } else { &mut within }) = middle;

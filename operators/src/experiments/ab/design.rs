@@ -76,12 +76,13 @@ pub(super) struct Metric {
 
 impl Metric {
     /// What a unit whose slots hold these numbers gives this metric, unless one that it needs is missing.
-    #[inline]
+    #[inline(always)]
     pub fn observe(&self, slot: impl Fn(usize) -> f64) -> Option<Observation> {
         let (value, denominator) = (slot(self.value), self.denominator.map(&slot));
         let covariate = self.covariate.map(&slot).filter(|covariate| !covariate.is_nan());
         let is_whole = !value.is_nan() && !denominator.is_some_and(f64::is_nan);
-        is_whole.then(|| Observation { value: value.clamp(-self.cap, self.cap), denominator, covariate })
+        let value = if value.abs() > self.cap { self.cap.copysign(value) } else { value };
+        is_whole.then_some(Observation { value, denominator, covariate })
     }
 }
 

@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use deciban_core::time::Time;
+use deciban_core::time::{Duration, Time};
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
@@ -14,11 +14,35 @@ use super::split::PhaseId;
 /// A thread remembers this many cohorts, and then starts afresh.
 const KNOWN_COHORTS: usize = 1 << 16;
 
+/// How many of a unit's outcomes are kept for an exposure that comes late, and for how long.
+const RECENT_OUTCOMES: usize = 32;
+const RECENT_FOR: Duration = Duration::from_seconds(3600);
+
 /// What [`Units`](super::Units) remembers of a key.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Unit {
     pub(super) enrolments: Few<Enrolment>,
     pub(super) recent: Option<Box<Recent>>,
+}
+
+impl Unit {
+    /// Keeps an outcome, whose inputs have this `layout`, among the recent ones.
+    pub(super) fn remember(&mut self, layout: u64, time: Time, reading: &[f64]) {
+        let fresh = || Box::new(Recent { layout, forgotten: Time::NONE, outcomes: Few::default() });
+        let mut recent = self.recent.take().filter(|recent| recent.layout == layout).unwrap_or_else(fresh);
+        let Recent { outcomes, forgotten, .. } = &mut *recent;
+        let mut surplus = (outcomes.items().len() + 1).saturating_sub(RECENT_OUTCOMES);
+        outcomes.retain(|&(at, _)| {
+            let is_kept = surplus == 0 && at >= time.before(RECENT_FOR);
+            surplus = surplus.saturating_sub(1);
+            if !is_kept {
+                *forgotten = at.max(*forgotten);
+            }
+            is_kept
+        });
+        outcomes.push((time, reading.into()));
+        self.recent = Some(recent);
+    }
 }
 
 /// A unit's part in one experiment.
@@ -88,7 +112,7 @@ impl<T> Few<T> {
 }
 
 /// A unit's number for each slot of a design.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) enum Slots {
     One(f64),
     Several(Box<[f64]>),
@@ -101,7 +125,15 @@ impl Slots {
     }
 
     #[inline]
-    pub fn numbers(&mut self) -> &mut [f64] {
+    pub fn numbers(&self) -> &[f64] {
+        match self {
+            Self::One(only) => std::slice::from_ref(only),
+            Self::Several(all) => all,
+        }
+    }
+
+    #[inline]
+    pub fn numbers_mut(&mut self) -> &mut [f64] {
         match self {
             Self::One(only) => std::slice::from_mut(only),
             Self::Several(all) => all,
@@ -160,6 +192,11 @@ impl Cohort {
     #[inline]
     pub fn texts(&self) -> &[String] {
         &self.0.1
+    }
+
+    #[inline]
+    pub fn arm(&self) -> &str {
+        self.texts().first().map_or("", String::as_str)
     }
 
     #[inline]

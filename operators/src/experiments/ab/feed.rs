@@ -6,8 +6,8 @@ use deciban_core::time::Time;
 use super::columns::Columns;
 use super::design::{Design, Role};
 use super::experiment::{Entry, Experiment};
+use super::news::{self, News};
 use super::sums::Sums;
-use super::units::{self, News};
 use super::{Aggregate, Totals};
 
 /// More units than this cannot be counted exactly.
@@ -23,11 +23,10 @@ pub(super) struct Feed {
 enum Form {
     /// For each slot, its number, and whether all that matters is that it is not 0.
     Units(Vec<(usize, bool)>),
-    /// What [`units::Units`] emits.
+    /// What [`Units`](super::Units) emits.
     Changes {
         news: usize,
         step: usize,
-        phase: usize,
         slots: Vec<[usize; 2]>,
     },
     Totals {
@@ -47,10 +46,10 @@ impl Feed {
     pub fn new(design: &Design, columns: &mut Columns) -> Self {
         let model = &design.model;
         if model.unit.is_some() {
-            let [news, step, phase] = units::HEAD.map(|name| columns.field("unit", name));
-            let slots = (0..model.slots.len()).map(|slot| units::slot_names(slot).map(|it| columns.field("unit", &it)));
-            let form = Form::Changes { news, step, phase, slots: slots.collect() };
-            return Self { arm: columns.text("unit", units::ARM), form };
+            let [news, step] = news::HEAD.map(|name| columns.field("unit", name));
+            let slots = (0..model.slots.len()).map(|slot| news::slot_names(slot).map(|it| columns.field("unit", &it)));
+            let form = Form::Changes { news, step, slots: slots.collect() };
+            return Self { arm: columns.text("unit", news::ARM), form };
         }
         let form = match &model.totals {
             Some(Totals { count, mean, variance }) => Form::Totals {
@@ -92,10 +91,11 @@ impl Feed {
                 let (entry, is_whole) = (admit()?, design.model.metrics[0].observe(slot).is_some());
                 is_whole.then(|| experiment.enter(design, entry, time, slot)).transpose()?
             }
-            Form::Changes { news, step, phase, slots } => {
-                let entry = Entry { arm, phase: reading[*phase] as u64, step: reading[*step] as u64 };
+            Form::Changes { news, step, slots } => {
+                let (news, phase) = News::read(reading[*news]);
+                let entry = Entry { arm, phase, step: reading[*step] as i64 as u64 };
                 let [old, new] = [0, 1].map(|side| move |slot: usize| reading[slots[slot][side]]);
-                match News::of(reading[*news]) {
+                match news {
                     News::Entered => Some(experiment.enter(design, entry, time, new)?),
                     News::Revised => experiment.revise(design, entry, time, [old, new]),
                     News::InSecondArm => experiment.note_second_arm(design, entry),

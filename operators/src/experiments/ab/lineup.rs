@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use deciban_core::config;
-use deciban_core::operator::{Operator, Served, Spec};
+use deciban_core::operator::{Cx, Operator, Served, Spec};
 use deciban_core::problem::Problems;
+use smallvec::SmallVec;
 
 use super::AbTestConfig;
 use super::columns::Columns;
@@ -62,13 +63,23 @@ impl<T> Lineup<T> {
         &self.served.key
     }
 
+    /// That of the experiment that the event being read names, as far as it does.
+    #[inline]
+    pub fn design_for(&self, cx: &Cx) -> &(Design, T) {
+        if let [only] = &self.designs[..] {
+            return only;
+        }
+        let key: SmallVec<[&str; 4]> = (0..self.key().len()).map(|field| cx.text(field).unwrap_or_default()).collect();
+        &self.designs[self.served.variant(&key)]
+    }
+
     /// That of the experiment with this key.
     #[inline]
     pub fn design_of(&self, key: &[impl AsRef<str>]) -> &(Design, T) {
         if let [only] = &self.designs[..] {
             return only;
         }
-        let key: smallvec::SmallVec<[&str; 4]> = key.iter().map(AsRef::as_ref).collect();
+        let key: SmallVec<[&str; 4]> = key.iter().map(AsRef::as_ref).collect();
         &self.designs[self.served.variant(&key)]
     }
 }

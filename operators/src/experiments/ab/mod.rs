@@ -18,6 +18,7 @@ mod feed;
 mod judge;
 mod lineup;
 mod mixtures;
+mod news;
 #[cfg(test)]
 mod reference;
 mod shares;
@@ -71,6 +72,7 @@ impl Operator for AbTest {
         let (design, mut columns) = (Design::new(&config, &spec.served().key, spec.has_time())?, Columns::default());
         let feed = Feed::new(&design, &mut columns);
         columns.declare(spec);
+        spec.rows_come_and_go();
         estimates::declare(spec, |test, experiment, arm| Row::of(&test.design, experiment, arm));
         Ok(Self { design, columns, feed })
     }

@@ -11,6 +11,9 @@ use super::mixtures::mix;
 
 const MOST_MARKS: usize = 12;
 
+/// Without it, false alarms of a change come at about `alpha` in the first few thousand units alone.
+const MARGIN: f64 = 4.0;
+
 /// The units in each arm. Arms past its end have none.
 pub(super) type Counts = SmallVec<[u64; 4]>;
 
@@ -111,7 +114,7 @@ impl History {
     /// The likeliest change that has led to `counts`, if its Bayes factor is beyond chance at the rate `alpha`.
     /// Each mark is another chance of a false alarm, so the bar rises with their number.
     pub fn change(&self, counts: &[u64], alpha: f64) -> Option<Change> {
-        let (bar, total) = (log((self.marked + 1) as f64 / alpha), counts.iter().sum::<u64>() as f64);
+        let (bar, total) = (log(MARGIN * (self.marked + 1) as f64 / alpha), counts.iter().sum::<u64>() as f64);
         let misfit = |group: &[u64]| pearson(counts.iter().map(|&count| count as f64 / total), group);
         let chance = |group: &[u64]| {
             dirichlet(group.iter().zip(counts).filter(|(_, all)| **all > 0).map(|(&count, _)| (0.5, count as f64)))

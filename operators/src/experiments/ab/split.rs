@@ -70,7 +70,7 @@ struct Phase {
     shares: Vec<f64>,
 }
 
-/// Names a set of shares, so that it outlasts any edit of the schedule. It is exact as an `f64`.
+/// Names a set of shares, so that it outlasts any edit of the schedule. It has 50 bits, to travel in an `f64`.
 pub(super) type PhaseId = u64;
 
 /// The phase of an experiment without a `split`.
@@ -107,7 +107,7 @@ impl Schedule {
             let shares: Vec<f64> = arms.iter().map(|arm| weights.get(arm).map_or(0.0, |it| it / total)).collect();
             let mut open: Vec<_> = arms.iter().zip(&shares).filter(|(_, share)| **share > 0.0).collect();
             open.sort_by_key(|(arm, _)| *arm);
-            phases.push(Phase { from, id: fingerprint(&open) >> 12 | 1, shares });
+            phases.push(Phase { from, id: fingerprint(&open) >> 14 | 1, shares });
         }
         Self { arms, phases }
     }

@@ -46,7 +46,9 @@ impl Wide {
     #[inline]
     fn add(&mut self, other: Self) {
         let Self { high, low } = Self::sum(self.high, other.high);
-        *self = Self::sum(high, low + (self.low + other.low));
+        let low = low + (self.low + other.low);
+        self.high = high + low;
+        self.low = low - (self.high - high);
     }
 
     fn times(self, other: Self) -> Self {
@@ -108,11 +110,13 @@ impl Sums {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, Observation { value, denominator, covariate }: Observation, sign: f64) {
-        self.is_signed |= value < 0.0;
-        self.firsts[VALUE].add(Wide::of(sign * value));
-        self.products[0].add(Wide::product(sign * value, value));
+        if value != 0.0 {
+            self.is_signed |= value < 0.0;
+            self.firsts[VALUE].add(Wide::of(sign * value));
+            self.products[0].add(Wide::product(sign * value, value));
+        }
         if let Some(denominator) = denominator {
             self.take_row(DENOMINATOR, &[value, denominator], sign);
         }

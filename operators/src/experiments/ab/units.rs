@@ -4,20 +4,17 @@
 use deciban_core::config::About;
 use deciban_core::operator::{Cx, Input, Operator, Reject, Spec};
 use deciban_core::problem::Problems;
-use deciban_core::time::{Duration, Time};
+use deciban_core::time::Time;
 use smallvec::SmallVec;
 
 use super::columns::Columns;
 use super::design::{Design, Role};
-use super::enrolment::{Cohort, Enrolment, Few, Recent, Slots, Traits, Unit};
+use super::enrolment::{Cohort, Enrolment, Recent, Slots, Traits, Unit};
 use super::lineup::Lineup;
+use super::news::{ARM, HEAD, News, slot_names};
 use super::{AbTest, AbTestConfig, fingerprint};
 
 const MOST_ENROLMENTS: usize = 1000;
-
-/// How many of a unit's outcomes are kept for an exposure that comes late, and for how long.
-const RECENT_OUTCOMES: usize = 32;
-const RECENT_FOR: Duration = Duration::from_seconds(3600);
 
 /// Every setting but `unit`. Units serve many experiments, so they outlast a change to these, and drop only
 /// their enrolments under another [`Design::version`].
@@ -46,32 +43,6 @@ const SETTINGS_OF_EXPERIMENTS: &[&str] = &[
     "false_discovery_rate",
 ];
 
-/// The first numbers of an emitted event: its [`News`], and the step and phase in which the unit entered.
-pub(super) const HEAD: [&str; 3] = ["_news", "_step", "_phase"];
-
-/// Its first text. The fields of the experiment's key follow.
-pub(super) const ARM: &str = "_arm";
-
-/// Its numbers for one slot: the old and the new.
-pub(super) fn slot_names(slot: usize) -> [String; 2] {
-    [format!("_old_{slot}"), format!("_new_{slot}")]
-}
-
-/// What has happened to a unit.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum News {
-    Entered,
-    Revised,
-    InSecondArm,
-}
-
-impl News {
-    #[inline]
-    pub fn of(number: f64) -> Self {
-        [Self::Entered, Self::Revised].get(number as usize).copied().unwrap_or(Self::InSecondArm)
-    }
-}
-
 pub(super) struct Units {
     lineup: Lineup<Sources>,
     /// The conditions that mark an outcome for any experiment.
@@ -96,16 +67,13 @@ struct Source {
     when: Option<usize>,
 }
 
-/// The experiment and arm that an event exposes its unit to.
-struct Exposure {
-    /// The index of the unit's enrolment.
-    enrolment: usize,
-    news: Option<News>,
-    /// Outcomes from the event's time until this have not been counted in that enrolment.
-    uncounted_until: Time,
+/// What an event is to one experiment. An exposure may be an outcome too.
+#[derive(Clone, Copy, PartialEq)]
+enum Occasion {
+    FirstExposure,
+    Exposure,
+    Outcome,
 }
-
-type Texts<'a> = SmallVec<[&'a str; 4]>;
 
 impl Operator for Units {
     const ABOUT: About = AbTest::ABOUT;
@@ -142,37 +110,13 @@ impl Operator for Units {
     #[inline]
     fn update(&self, unit: &mut Unit, reading: &[f64], cx: &mut Cx) -> Result<(), Reject> {
         self.lineup.columns.check(reading)?;
-        let time = cx.time().unwrap_or(Time::NONE);
-        let exposure = self.expose(unit, reading, cx)?;
-        let is_outcome = self.outcomes.iter().any(|&when| reading[when] == 1.0);
-        let recent = unit.recent.as_mut().filter(|recent| recent.layout == self.layout);
-        let recent = recent.map_or(&[][..], |recent| recent.outcomes.items());
-
-        for (index, enrolment) in unit.enrolments.items().iter_mut().enumerate() {
-            let own = exposure.as_ref().filter(|exposure| exposure.enrolment == index);
-            let Some((design, sources)) = (own.is_some() || is_outcome).then(|| self.design_of(enrolment)).flatten()
-            else {
-                continue;
-            };
-            let (entered, slots) = (enrolment.time, enrolment.slots.numbers());
-            let last = design.model.attribution().map_or(Time(i64::MAX), |window| entered.after(window));
-            let (old, news) = (SmallVec::<[f64; 4]>::from_slice(slots), own.and_then(|own| own.news));
-            if let Some(Exposure { uncounted_until, .. }) = own {
-                let is_missed = |(at, _): &&(Time, _)| (time..*uncounted_until).contains(at) && *at <= last;
-                recent.iter().filter(is_missed).for_each(|(_, outcome)| sources.add(slots, outcome, false, false));
-            }
-            if (entered..=last).contains(&time) {
-                sources.add(slots, reading, own.is_some(), news == Some(News::Entered));
-            }
-            if news != Some(News::Entered) && *old != *slots {
-                self.emit(News::Revised, enrolment, &old, cx);
-            }
-            if let Some(news) = news {
-                self.emit(news, enrolment, &old, cx);
-            }
+        let (design, sources) = self.lineup.design_for(cx);
+        let mut exposed = None;
+        if sources.exposure.is_none_or(|when| reading[when] == 1.0) {
+            exposed = Some(self.expose(unit, (design, sources), reading, cx)?);
         }
-        if is_outcome && time != Time::NONE {
-            self.remember(unit, time, reading);
+        if self.outcomes.iter().any(|&when| reading[when] == 1.0) {
+            self.credit(unit, exposed, reading, cx);
         }
         Ok(())
     }
@@ -185,42 +129,61 @@ impl Units {
         Some(self.lineup.design_of(cohort.key())).filter(|(design, _)| design.version == cohort.traits().version)
     }
 
-    /// If the event is an exposure, finds or makes the unit's enrolment. Nothing can fail after this.
+    /// Takes an event into the experiment that it names, and gives the index of the unit's enrolment there.
     #[inline]
-    fn expose(&self, unit: &mut Unit, reading: &[f64], cx: &Cx) -> Result<Option<Exposure>, Reject> {
-        let (fields, time) = (0..self.lineup.key().len(), cx.time().unwrap_or(Time::NONE));
-        let mut texts: Texts<'_> = smallvec::smallvec![""];
-        fields.clone().for_each(|field| texts.push(cx.text(field).unwrap_or_default()));
-        let (design, sources) = self.lineup.design_of(&texts[1..]);
-        if sources.exposure.is_some_and(|when| reading[when] != 1.0) {
-            return Ok(None);
-        }
-        if let Some(field) = fields.into_iter().find(|&field| texts[1 + field].is_empty()) {
-            self.lineup.columns.require(cx, field, "key")?;
-        }
-        texts[0] = self.lineup.columns.require(cx, sources.arm, "arm")?;
-
-        let enrolments = unit.enrolments.items();
-        let is_same = |it: &Enrolment| it.cohort.traits().version == design.version && it.cohort.key() == &texts[1..];
-        let Some(index) = enrolments.iter().position(is_same) else {
-            return self.enrol(unit, design, &texts, cx).map(Some);
+    fn expose(
+        &self,
+        unit: &mut Unit,
+        (design, sources): (&Design, &Sources),
+        reading: &[f64],
+        cx: &mut Cx,
+    ) -> Result<usize, Reject> {
+        let (time, first_field) = (cx.time().unwrap_or(Time::NONE), cx.text(0).unwrap_or_default());
+        let is_named = |Enrolment { cohort, .. }: &Enrolment| {
+            let is_same = |(field, text): (usize, &String)| {
+                text == if field == 0 { first_field } else { cx.text(field).unwrap_or_default() }
+            };
+            cohort.traits().version == design.version && cohort.key().iter().enumerate().all(is_same)
         };
-        let Enrolment { cohort, time: entered, .. } = &mut enrolments[index];
-        let is_elsewhere = cohort.texts()[0] != texts[0];
-        if is_elsewhere {
-            design.schedule.require_known(texts[0])?;
+        let enrolments = unit.enrolments.items();
+        let Some(index) = enrolments.iter().position(is_named) else {
+            return self.enrol(unit, (design, sources), reading, cx);
+        };
+        let (enrolment, arm) = (&mut enrolments[index], self.lineup.columns.require(cx, sources.arm, "arm")?);
+        if enrolment.cohort.arm() != arm {
+            design.schedule.require_known(arm)?;
+            if !enrolment.cohort.traits().is_in_two_arms {
+                enrolment.cohort = enrolment.cohort.in_two_arms();
+                self.emit(News::InSecondArm, enrolment, &enrolment.slots, cx);
+            }
         }
-        let has_strayed = is_elsewhere && !cohort.traits().is_in_two_arms;
-        if has_strayed {
-            *cohort = cohort.in_two_arms();
+        let old = enrolment.slots.clone();
+        if time < enrolment.time {
+            let counted_from = std::mem::replace(&mut enrolment.time, time);
+            self.catch_up(enrolment, (design, sources), unit.recent.as_deref_mut(), counted_from);
         }
-        let uncounted_until = std::mem::replace(entered, time.min(*entered));
-        Ok(Some(Exposure { enrolment: index, news: has_strayed.then_some(News::InSecondArm), uncounted_until }))
+        if time <= last_outcome(design, enrolment) {
+            sources.add(&mut enrolment.slots, reading, Occasion::Exposure);
+        }
+        if enrolment.slots != old {
+            self.emit(News::Revised, enrolment, &old, cx);
+        }
+        Ok(index)
     }
 
-    #[inline]
-    fn enrol(&self, unit: &mut Unit, design: &Design, texts: &[&str], cx: &Cx) -> Result<Exposure, Reject> {
-        let time = cx.time().unwrap_or(Time::NONE);
+    fn enrol(
+        &self,
+        unit: &mut Unit,
+        (design, sources): (&Design, &Sources),
+        reading: &[f64],
+        cx: &mut Cx,
+    ) -> Result<usize, Reject> {
+        let (time, columns) = (cx.time().unwrap_or(Time::NONE), &self.lineup.columns);
+        let mut texts = SmallVec::<[&str; 4]>::new();
+        texts.push(columns.require(cx, sources.arm, "arm")?);
+        for field in 0..self.lineup.key().len() {
+            texts.push(columns.require(cx, field, "key")?);
+        }
         let phase = design.schedule.admit(texts[0], time)?;
         if unit.recent.as_ref().is_some_and(|recent| recent.forgotten >= time) {
             let remedy = "if events come out of order, give the source a `lateness`, or `sort = true`";
@@ -230,48 +193,71 @@ impl Units {
         if enrolments.len() >= MOST_ENROLMENTS && enrolments.iter().all(|it| self.design_of(it).is_some()) {
             return Err(Reject(format!("its unit is already in {MOST_ENROLMENTS} experiments, which is the limit")));
         }
-        unit.enrolments.retain(|enrolment| self.design_of(enrolment).is_some());
-        let cohort = Cohort::of(Traits { version: design.version, phase, is_in_two_arms: false }, texts);
-        let enrolment = unit.enrolments.items().len();
-        unit.enrolments.push(Enrolment {
-            cohort,
-            step: cx.step(),
-            time,
-            slots: Slots::zeros(design.model.slots.len()),
-        });
-        Ok(Exposure { enrolment, news: Some(News::Entered), uncounted_until: Time(i64::MAX) })
+        let cohort = Cohort::of(Traits { version: design.version, phase, is_in_two_arms: false }, &texts);
+        drop(texts);
+
+        let mut enrolment = Enrolment { cohort, step: cx.step(), time, slots: Slots::zeros(sources.slots.len()) };
+        self.catch_up(&mut enrolment, (design, sources), unit.recent.as_deref_mut(), Time(i64::MAX));
+        sources.add(&mut enrolment.slots, reading, Occasion::FirstExposure);
+        self.emit(News::Entered, &enrolment, &enrolment.slots, cx);
+        unit.enrolments.retain(|other| self.design_of(other).is_some());
+        unit.enrolments.push(enrolment);
+        Ok(unit.enrolments.items().len() - 1)
+    }
+
+    /// Counts the outcomes that were delivered before the exposure that they follow, up to `counted_from`.
+    #[inline]
+    fn catch_up(
+        &self,
+        enrolment: &mut Enrolment,
+        (design, sources): (&Design, &Sources),
+        recent: Option<&mut Recent>,
+        counted_from: Time,
+    ) {
+        let Some(recent) = recent.filter(|recent| recent.layout == self.layout) else { return };
+        for (time, outcome) in recent.outcomes.items() {
+            if (enrolment.time..=last_outcome(design, enrolment)).contains(time) && *time < counted_from {
+                sources.add(&mut enrolment.slots, outcome, Occasion::Outcome);
+            }
+        }
+    }
+
+    /// Counts an outcome in each of the unit's experiments, but for the one that has had it as an exposure.
+    fn credit(&self, unit: &mut Unit, exposed: Option<usize>, reading: &[f64], cx: &mut Cx) {
+        let time = cx.time().unwrap_or(Time::NONE);
+        for (index, enrolment) in unit.enrolments.items().iter_mut().enumerate() {
+            let Some((design, sources)) = self.design_of(enrolment) else { continue };
+            if Some(index) != exposed && (enrolment.time..=last_outcome(design, enrolment)).contains(&time) {
+                let old = enrolment.slots.clone();
+                sources.add(&mut enrolment.slots, reading, Occasion::Outcome);
+                if enrolment.slots != old {
+                    self.emit(News::Revised, enrolment, &old, cx);
+                }
+            }
+        }
+        if time != Time::NONE {
+            unit.remember(self.layout, time, reading);
+        }
     }
 
     #[inline]
-    fn emit(&self, news: News, enrolment: &mut Enrolment, old: &[f64], cx: &mut Cx) {
-        let mut numbers: SmallVec<[f64; 16]> = smallvec::smallvec![0.0; self.width];
-        let head = [f64::from(news as u8), enrolment.step as f64, enrolment.cohort.traits().phase as f64];
-        let (start, pairs) = numbers.split_at_mut(HEAD.len());
-        start.copy_from_slice(&head);
-        for ((pair, old), new) in pairs.chunks_exact_mut(2).zip(old).zip(enrolment.slots.numbers()) {
-            pair.copy_from_slice(&[*old, *new]);
+    fn emit(&self, news: News, Enrolment { cohort, step, slots, .. }: &Enrolment, old: &Slots, cx: &mut Cx) {
+        let (news, step) = (news.in_phase(cohort.traits().phase), *step as i64 as f64);
+        // Gathering the parts of the usual event in lists would take longer than emitting it.
+        if let (Slots::One(old), Slots::One(new), [arm, key], 4) = (old, slots, cohort.texts(), self.width) {
+            return cx.emit(cx.time(), &[news, step, *old, *new], &[arm, key]);
         }
-        let mut texts = Texts::new();
-        enrolment.cohort.texts().iter().for_each(|text| texts.push(text));
-        cx.emit(cx.time(), &numbers, &texts);
+        let mut numbers = SmallVec::<[f64; 16]>::from_slice(&[news, step]);
+        numbers.extend(old.numbers().iter().zip(slots.numbers()).flat_map(|(old, new)| [*old, *new]));
+        numbers.resize(self.width, 0.0);
+        cx.emit(cx.time(), &numbers, &cohort.texts().iter().map(String::as_str).collect::<SmallVec<[&str; 4]>>());
     }
+}
 
-    fn remember(&self, unit: &mut Unit, time: Time, reading: &[f64]) {
-        let fresh = || Box::new(Recent { layout: self.layout, forgotten: Time::NONE, outcomes: Few::default() });
-        let mut recent = unit.recent.take().filter(|recent| recent.layout == self.layout).unwrap_or_else(fresh);
-        let Recent { outcomes, forgotten, .. } = &mut *recent;
-        let mut surplus = (outcomes.items().len() + 1).saturating_sub(RECENT_OUTCOMES);
-        outcomes.retain(|&(at, _)| {
-            let is_kept = surplus == 0 && at >= time.before(RECENT_FOR);
-            surplus = surplus.saturating_sub(1);
-            if !is_kept {
-                *forgotten = at.max(*forgotten);
-            }
-            is_kept
-        });
-        outcomes.push((time, reading.into()));
-        unit.recent = Some(recent);
-    }
+/// The last time at which an outcome counts.
+#[inline]
+fn last_outcome(design: &Design, enrolment: &Enrolment) -> Time {
+    design.model.attribution().map_or(Time(i64::MAX), |window| enrolment.time.after(window))
 }
 
 impl Sources {
@@ -289,19 +275,33 @@ impl Sources {
         Self { slots: slots.collect(), arm: columns.text("arm", &model.arm), exposure }
     }
 
-    /// Adds an event to a unit's `slots`. It may expose the unit to this experiment, perhaps for the first time.
-    #[inline]
-    fn add(&self, slots: &mut [f64], reading: &[f64], is_exposure: bool, is_first: bool) {
-        for (slot, source) in slots.iter_mut().zip(&self.slots) {
+    /// Adds an event to a unit's `slots`.
+    #[inline(always)]
+    fn add(&self, slots: &mut Slots, reading: &[f64], occasion: Occasion) {
+        let is_exposure = occasion != Occasion::Outcome;
+        for (slot, source) in slots.numbers_mut().iter_mut().zip(&self.slots) {
             let number = source.number.map_or(1.0, |column| reading[column]);
             let is_outcome = source.when.map_or(is_exposure, |when| reading[when] == 1.0);
             match source.role {
                 _ if number.is_nan() => {}
                 Role::Outcome(aggregate) if is_outcome => *slot = aggregate.add(*slot, number),
                 Role::Denominator if is_outcome || is_exposure => *slot += number,
-                Role::Covariate if is_first => *slot = number,
+                Role::Covariate if occasion == Occasion::FirstExposure => *slot = number,
                 _ => {}
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_new_unit_field_makes_it_forget_its_units() {
+        let schema = schemars::schema_for!(AbTestConfig);
+        let mut settings = deciban_core::config::keys_of(&schema);
+        settings.retain(|setting| *setting != "unit");
+        assert_eq!(settings, SETTINGS_OF_EXPERIMENTS);
     }
 }

@@ -132,7 +132,9 @@ impl Subject<'_> {
         });
         match ends {
             [Some(low), Some(high)] => format!("{} (between {low} and {high})", levels(&comparison)),
-            _ => levels(&comparison),
+            [Some(low), None] => format!("{} (at least {low})", levels(&comparison)),
+            [None, Some(high)] => format!("{} (at most {high})", levels(&comparison)),
+            [None, None] => levels(&comparison),
         }
     }
 

@@ -1,0 +1,36 @@
+//! The events by which the stage of units tells an experiment of a change.
+
+use super::split::PhaseId;
+
+/// An event's first numbers: its [`News`] with the phase in which the unit entered, and the step at which it did.
+pub(super) const HEAD: [&str; 2] = ["_news", "_step"];
+
+/// Its first text. The fields of the experiment's key follow.
+pub(super) const ARM: &str = "_arm";
+
+/// Its numbers for one slot: the old and the new.
+pub(super) fn slot_names(slot: usize) -> [String; 2] {
+    [format!("_old_{slot}"), format!("_new_{slot}")]
+}
+
+/// What has happened to a unit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum News {
+    Entered,
+    Revised,
+    InSecondArm,
+}
+
+impl News {
+    /// Both as one number, since every number of an event takes time to pass on.
+    #[inline]
+    pub fn in_phase(self, phase: PhaseId) -> f64 {
+        (phase << 2 | self as u64) as i64 as f64
+    }
+
+    #[inline]
+    pub fn read(number: f64) -> (Self, PhaseId) {
+        let both = number as i64 as u64;
+        ([Self::Entered, Self::Revised, Self::InSecondArm, Self::InSecondArm][(both & 3) as usize], both >> 2)
+    }
+}
