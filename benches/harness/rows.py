@@ -23,6 +23,7 @@ from .contestants import (
     Contestant,
 )
 from .experiments import AB_TEST, AB_TEST_WEIGHED, MOMENTS_BY_UNIT
+from .fitting import DECIBAN_FITTING, STATSMODELS
 from .remote_write import DECIBAN_RECEIVING, PROMETHEUS
 from .stream import Stream
 from .trials import Trial
@@ -42,6 +43,7 @@ class Metric:
 
 RATE = Metric("rate", "M events/s", 1e-6, more_is_better=True)
 MESSAGE_RATE = Metric("rate", "k messages/s", 1e-3, more_is_better=True)
+FIT_RATE = Metric("rate", "k readings/s", 1e-3, more_is_better=True)
 MEMORY = Metric("peak_kib", "MiB", 1 / 1024)
 MEDIAN_DELAY = Metric("median", "µs", 1e6)
 P99_DELAY = Metric("p99", "µs", 1e6)
@@ -91,6 +93,10 @@ def table(events: int) -> Iterator[Row]:
         yield Row(f"flat-{workload}", work, MEMORY, whole, fifth, 1.1)
 
     yield from _experiments(jsonl, wide)
+    fitting = Trial(DECIBAN_FITTING, "fit", Stream(events // 100, keys=1))
+    work = f"fit a level to {fitting.stream.events:,} readings, with intervals"
+    yield Row("fit", work, FIT_RATE, fitting, replace(fitting, contestant=STATSMODELS), 10)
+
     yield from _over_tcp(jsonl)
     yield from _durability(jsonl, wide)
     receiving, storing = (Trial(it, "moments", jsonl) for it in (DECIBAN_RECEIVING, PROMETHEUS))

@@ -6,6 +6,7 @@ mod command;
 mod describe;
 mod examples;
 mod files;
+mod fit;
 mod harness;
 mod library;
 mod metrics;

@@ -52,14 +52,14 @@ impl Plan {
             Some((Arc::get_mut(stage)?, index))
         })?;
         let operator = &mut stage.operators[index];
-        let recording = Recording { width: operator.inputs.len(), series: Vec::new() };
+        let recording = Recording { width: operator.variants.declared(0).inputs.len(), series: Vec::new() };
         let contents = Mutex::new(Taped { recording, ..Taped::default() });
         let tape = Arc::new(Tape { contents, when_full: Box::new(when_full) });
 
         let recorder = |(variant, model): (usize, &Settings)| {
-            let Declared { in_time_order, sees_missing, .. } = *operator.variants.declared(variant);
+            let Declared { ref inputs, in_time_order, sees_missing, .. } = *operator.variants.declared(variant);
             let mut spec = Spec::new(stage.has_time, Arc::default());
-            spec.declared = Declared { in_time_order, sees_missing, ..Declared::default() };
+            spec.declared = Declared { inputs: inputs.clone(), in_time_order, sees_missing, ..Declared::default() };
             let is_overridden = *model != operator.models[0];
             (Recorder { tape: tape.clone(), key_fields: stage.key.len(), is_overridden }, spec)
         };

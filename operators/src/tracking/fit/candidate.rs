@@ -1,4 +1,4 @@
-//! A model, the numbers that it has to learn, and the settings that these make.
+//! A model that is to be fitted, and the settings that its parameters make.
 
 use deciban_core::config::Settings;
 use deciban_core::operator::Estimator;
@@ -7,9 +7,12 @@ use deciban_core::study::Question;
 use deciban_core::time::Duration;
 use serde_json::{Value, json};
 
-use super::super::Kalman;
-use super::data::{Column, Data};
-use super::layout::{self, Instrument, Measured, element};
+use super::super::config::{Config, Measure};
+use super::super::layout::Layout;
+use super::super::model::Model;
+use super::super::{Kalman, Tracker};
+use super::data::Data;
+use super::parameter::{Item, Kind, Parameter, Sizes, is_stationary};
 
 /// The models that can be fitted, the simplest first.
 pub const MODELS: [&str; 6] = ["level", "velocity", "acceleration", "mean_reverting", "matern", "seasonal"];
@@ -29,40 +32,8 @@ const OF_OUTPUT: [&str; 3] = ["forecast", "limit", "smooth"];
 /// The choices for `process_per`, in seconds.
 const READABLE_PERIODS: [f64; 5] = [86_400.0, 3600.0, 60.0, 1.0, 0.001];
 
-/// Near enough, for a first guess.
-const METRES_IN_A_DEGREE: f64 = 1e5;
-
-/// What sort of number is learned.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Kind {
-    /// The standard deviation of a reading's error.
-    Measurement,
-    /// That of what is added to the state, which may be 0.
-    Process,
-    /// That of a stationary state.
-    Stationary,
-    /// A time constant, in seconds or events.
-    Time,
-    Mean,
-}
-
-/// One number to learn.
-#[derive(Clone)]
-pub struct Parameter {
-    /// The dotted name of its setting.
-    pub setting: String,
-    /// The field or axis that it is for, where the setting is a list.
-    pub of: Option<String>,
-    pub kind: Kind,
-    pub start: f64,
-    /// A change that matters, for a mean.
-    pub scale: f64,
-    sensor: Option<String>,
-    /// Its index in the list, and that list's length.
-    place: Option<(usize, usize)>,
-}
-
 /// A model that is to be fitted.
+#[derive(Default)]
 pub struct Candidate {
     pub model: &'static str,
     pub parameters: Vec<Parameter>,
@@ -86,83 +57,49 @@ impl Candidate {
     /// `model` under the settings in question, with first guesses from `data`, or else all of 1.
     pub fn new(model: &'static str, question: &Question<'_>, keep: &[String], data: Option<&Data<'_>>) -> Self {
         let written = question.settings;
-        let instruments = layout::instruments(written);
-        let values = || instruments.iter().flat_map(|instrument| &instrument.values);
         let harmonics = written.get("harmonics").and_then(Value::as_u64).unwrap_or(3).min(100) as usize;
-        // Range and bearing alone may not place a new key.
-        let starts = &STARTS[..if values().any(|value| value.is_position) { STARTS.len() } else { 2 }];
-        let mut candidate = Self {
-            model,
-            parameters: Vec::new(),
-            fields: values().map(|value| value.field.clone()).collect(),
-            warm_up: if model == "seasonal" { 2 * harmonics + 1 } else { 0 },
-            has_time: question.has_time,
-            written: written.clone(),
-            fixed: Settings::from_iter([("model".into(), model.into())]),
-            unused: starts.iter().chain(&OF_OUTPUT).copied().collect(),
-            kept: Vec::new(),
-            constant: Vec::new(),
-        };
         let is_rival = written.get("model").is_some_and(|named| named != model);
         let of_named = STARTS.iter().chain(&OF_SEASONS).filter(|_| is_rival);
         let stale = LEARNED.iter().chain(of_named).filter(|setting| written.contains_key(**setting));
-        candidate.fixed.extend(stale.map(|setting| (setting.to_string(), Value::Null)));
-
-        let sizes = Sizes::new(&instruments, data, &mut candidate.constant);
-        instruments.iter().for_each(|instrument| candidate.add_noise(instrument, &sizes));
-        candidate.add_motion(&instruments, &sizes);
+        let mut candidate = Self {
+            model,
+            warm_up: if model == "seasonal" { 2 * harmonics + 1 } else { 0 },
+            has_time: question.has_time,
+            written: written.clone(),
+            fixed: stale.map(|setting| (setting.to_string(), Value::Null)).collect(),
+            ..Self::default()
+        };
+        if let Some(layout) = candidate.layout() {
+            candidate.add_parameters(&layout, data);
+        }
         let is_named = written.get("model").is_some_and(|named| named == model);
         candidate.keep(keep.iter().filter(|setting| is_named || setting.ends_with("measurement_sd")));
         candidate
     }
 
-    /// Adds an instrument's `measurement_sd`, except where a field gives it.
-    fn add_noise(&mut self, instrument: &Instrument, sizes: &Sizes) {
-        let Instrument { sensor, values, written, is_geographic } = instrument;
-        let setting = sensor.as_ref().map_or("measurement_sd".into(), |name| format!("sensors.{name}.measurement_sd"));
-        let is_learned = |index: &usize| !element(written, *index).is_string();
-        let is_one = values.len() == 1 || *is_geographic && (0..values.len()).all(|index| is_learned(&index));
-        for index in (0..if is_one { values.len().min(1) } else { values.len() }).filter(is_learned) {
-            let start = sizes.of(Some(&values[index])).step;
-            self.parameters.push(Parameter {
-                setting: setting.clone(),
-                of: (!is_one).then(|| values[index].field.clone()),
-                kind: Kind::Measurement,
-                start,
-                scale: start,
-                sensor: sensor.clone(),
-                place: (!is_one).then_some((index, values.len())),
-            });
+    /// What each number of a reading is, unless the settings are faulty.
+    fn layout(&self) -> Option<Layout> {
+        let mut settings = self.settings(&[]);
+        let sensors = settings.get_mut("sensors").and_then(Value::as_object_mut).into_iter().flatten();
+        for sensor in sensors.filter_map(|(_, sensor)| sensor.as_object_mut()) {
+            sensor.entry("measurement_sd").or_insert(1.into());
         }
+        Layout::new(&serde_json::from_value(settings.into()).ok()?, &mut Problems::default())
     }
 
-    /// Adds what says how the true value moves.
-    fn add_motion(&mut self, instruments: &[Instrument], sizes: &Sizes) {
-        let mut axes = layout::axes(&self.written, instruments);
-        if self.written.get("coordinates").is_some_and(|coordinates| coordinates == "geographic") {
-            axes.truncate(1);
-        }
-        let is_stationary = matches!(self.model, "mean_reverting" | "matern");
-        let period = if self.has_time && !is_stationary { self.choose_period(sizes.gap) } else { 1.0 };
-        let mut add = |setting: &str, kind, count: usize, start: &dyn Fn(Column) -> f64| {
-            for (index, (name, position)) in axes.iter().enumerate().take(count) {
-                let (column, place) = (sizes.of(*position), (count > 1).then_some((index, count)));
-                let (setting, of) = (setting.into(), place.map(|_| name.clone()));
-                let (start, scale) = (start(column), column.spread);
-                self.parameters.push(Parameter { setting, of, kind, start, scale, sensor: None, place });
-            }
-        };
-        if is_stationary {
-            add("mean", Kind::Mean, axes.len(), &|column| column.median);
-            add("stationary_sd", Kind::Stationary, axes.len(), &|column| column.spread);
-            return add("time_constant", Kind::Time, 1, &|_| 10.0 * sizes.gap);
-        }
-        let order = ["velocity", "acceleration"].iter().position(|model| *model == self.model).map_or(0, |at| at + 1);
-        let per_step = 0.3 * (period / sizes.gap).sqrt() / libm::pow(sizes.gap, order as f64);
-        add("process_sd", Kind::Process, axes.len(), &|column| column.step * per_step);
-        if self.model == "seasonal" {
-            add("seasonal_sd", Kind::Process, axes.len(), &|column| 0.1 * column.step * per_step);
-        }
+    fn add_parameters(&mut self, layout: &Layout, data: Option<&Data<'_>>) {
+        let sizes = Sizes::new(layout, data);
+        let period = if self.has_time && !is_stationary(self.model) { self.choose_period(sizes.gap) } else { 1.0 };
+        let sensors = self.written.get("sensors").and_then(Value::as_object).into_iter().flatten();
+        let own = self.written.contains_key("value").then_some(None);
+        self.parameters = sizes.noises(own.into_iter().chain(sensors.map(|(name, _)| Some(name.clone()))));
+        self.parameters.extend(sizes.motion(self.model, period));
+        self.constant = sizes.constant();
+        self.fields = layout.channels.iter().map(|channel| channel.field.clone()).collect();
+        // Without a position on every axis, a new key may need `initial_state` to be placed at all.
+        let is_read = |axis| layout.channels.iter().any(|it| it.measure == Measure::Position && it.axis == axis);
+        let starts = &STARTS[..if (0..layout.axes.len()).all(is_read) { STARTS.len() } else { 2 }];
+        self.unused = starts.iter().chain(&OF_OUTPUT).copied().collect();
     }
 
     /// Sets `process_per` as it is written, or to a round time near `gap`, and gives it in seconds.
@@ -176,12 +113,12 @@ impl Candidate {
 
     fn keep<'a>(&mut self, settings: impl Iterator<Item = &'a String>) {
         for setting in settings {
-            let Some(parameter) = self.parameters.iter().find(|it| it.setting == *setting) else { continue };
+            let Some(parameter) = self.parameters.iter().find(|it| it.setting() == *setting) else { continue };
             let table =
                 parameter.sensor.as_ref().map_or(Some(&self.written), |it| self.written["sensors"][it].as_object());
-            if table.is_some_and(|table| table.contains_key(parameter.name())) {
+            if table.is_some_and(|table| table.contains_key(parameter.name)) {
                 self.fixed.shift_remove(setting);
-                self.parameters.retain(|parameter| parameter.setting != *setting);
+                self.parameters.retain(|parameter| parameter.setting() != *setting);
                 self.kept.push(setting.clone());
             }
         }
@@ -191,11 +128,14 @@ impl Candidate {
     pub fn check(&self, keep: &[String]) -> Result<(), Problems> {
         let mut problems = Problems::default();
         for setting in keep.iter().filter(|setting| !self.kept.contains(setting)) {
-            let mut learned: Vec<&str> = self.parameters.iter().map(|parameter| parameter.setting.as_str()).collect();
+            let mut learned: Vec<String> = self.parameters.iter().map(Parameter::setting).collect();
             learned.dedup();
-            let message = match learned.contains(&setting.as_str()) {
+            let message = match learned.contains(setting) {
                 true => format!("to keep `{setting}`, write it in the operator, with the `model` that it is for"),
-                false => format!("`{setting}` is not something that is learned; {}", suggest(setting, learned)),
+                false => format!(
+                    "`{setting}` is not something that is learned; {}",
+                    suggest(setting, learned.iter().map(String::as_str))
+                ),
             };
             problems.add("keep", message);
         }
@@ -231,13 +171,14 @@ impl Candidate {
     pub fn changes(&self, values: &[f64]) -> Settings {
         let mut changes = Settings::from_iter([("model".into(), self.model.into())]);
         for (parameter, value) in self.parameters.iter().zip(values) {
-            let (name, written) = (parameter.name(), |name| self.written.get(name).cloned().unwrap_or_default());
+            let (name, written) = (parameter.name, |name| self.written.get(name).cloned().unwrap_or_default());
             let mut setting = match &parameter.sensor {
                 Some(sensor) => &mut changes.entry("sensors").or_insert_with(|| written("sensors"))[sensor][name],
                 None => changes.entry(name).or_insert_with(|| written(name)),
             };
-            if let Some((index, length)) = parameter.place {
-                *setting = (0..length).map(|index| element(setting, index).clone()).collect();
+            if let Some(Item { index, count, .. }) = parameter.item {
+                // The others of a list may name fields.
+                *setting = (0..count).map(|index| setting[index].clone()).collect();
                 setting = &mut setting[index];
             }
             *setting = self.show(parameter.kind, *value);
@@ -255,53 +196,17 @@ impl Candidate {
         settings
     }
 
-    /// The operator with these `values`, and with `gate` as its `reject_sd`.
-    pub fn filter(&self, values: &[f64], gate: Option<f64>) -> Option<Estimator<Kalman>> {
+    /// The operator's settings with these `values`, and with `gate` as its `reject_sd`.
+    pub fn config(&self, values: &[f64], gate: Option<f64>) -> Option<Config> {
         let mut settings = self.settings(values);
         settings.retain(|setting, _| !self.unused.contains(&setting.as_str()));
         settings.insert("outlier_tail".into(), 0.into());
         settings.insert("reject_sd".into(), gate.map_or(false.into(), Value::from));
-        Estimator::of(serde_json::from_value(settings.into()).ok()?, self.has_time).ok()
-    }
-}
-
-impl Parameter {
-    /// The name of its setting within the operator's table, or the sensor's.
-    fn name(&self) -> &str {
-        self.setting.rsplit('.').next().unwrap_or_default()
-    }
-}
-
-/// What first guesses are made from.
-struct Sizes {
-    /// For each value of a reading, in the units of its noise.
-    columns: Vec<Column>,
-    gap: f64,
-}
-
-impl Sizes {
-    const UNIT: Column = Column { median: 0.0, spread: 1.0, step: 1.0 };
-
-    /// Notes in `constant` each field that has no size.
-    fn new(instruments: &[Instrument], data: Option<&Data<'_>>, constant: &mut Vec<String>) -> Self {
-        let Some(data) = data else { return Self { columns: Vec::new(), gap: 1.0 } };
-        let mut columns = Vec::new();
-        for Instrument { values, is_geographic, .. } in instruments {
-            let mut found: Vec<_> = values.iter().map(|value| data.column(value.column)).collect();
-            if *is_geographic {
-                // A track may run due north or due east.
-                let moving =
-                    found.iter().flatten().next().map(|it| Column { step: it.step * METRES_IN_A_DEGREE, ..*it });
-                found.fill(moving);
-            }
-            constant.extend(values.iter().zip(&found).filter(|(_, it)| it.is_none()).map(|(it, _)| it.field.clone()));
-            columns.extend(found.into_iter().map(|column| column.unwrap_or(Self::UNIT)));
-        }
-        Self { columns, gap: data.gap() }
+        serde_json::from_value(settings.into()).ok()
     }
 
-    /// The size of a value, or of the first if there is none.
-    fn of(&self, value: Option<&Measured>) -> Column {
-        self.columns.get(value.map_or(0, |value| value.column)).copied().unwrap_or(Self::UNIT)
+    /// The operator under [`Candidate::config`].
+    pub fn filter<M: Model>(&self, values: &[f64], gate: Option<f64>) -> Option<Estimator<Tracker<M>>> {
+        Estimator::of(self.config(values, gate)?, self.has_time).ok()
     }
 }

@@ -9,6 +9,9 @@ const SAMPLE_READINGS: usize = 20_000;
 /// The longest stretch of one series in a sample.
 const STRETCH_READINGS: usize = 2500;
 
+/// With fewer changes than this, the least may be an outlier.
+const FEWEST_STEPS: usize = 5;
+
 /// One key's readings, or a stretch of them.
 #[derive(Clone, Copy)]
 struct Track<'a> {
@@ -38,6 +41,8 @@ pub struct Column {
     pub spread: f64,
     /// The median change from one reading to the next, where there is one.
     pub step: f64,
+    /// The least change, if the sensor is so coarse that its readings often repeat; else 0.
+    pub resolution: f64,
 }
 
 impl<'a> Data<'a> {
@@ -95,12 +100,13 @@ impl<'a> Data<'a> {
         quantile(gaps.take(SAMPLE_READINGS).collect(), 0.5).unwrap_or(1.0)
     }
 
-    /// The size of the number at `index` in a reading, unless it never changes within a key.
-    pub fn column(&self, index: usize) -> Option<Column> {
-        let (mut values, mut steps, mut last) = (Vec::new(), Vec::new(), f64::NAN);
+    /// The size of the number that `pick` takes from a reading, unless it never changes within a key.
+    pub fn column(&self, pick: impl Fn(&[f64]) -> Option<f64>) -> Option<Column> {
+        let (mut values, mut steps, mut repeats, mut last) = (Vec::new(), Vec::new(), 0, f64::NAN);
         for row in self.rows() {
-            let (value, before) = (*row.numbers.get(index)?, if row.is_first { f64::NAN } else { last });
+            let (value, before) = (pick(row.numbers).unwrap_or(f64::NAN), if row.is_first { f64::NAN } else { last });
             last = if value.is_nan() { before } else { value };
+            repeats += usize::from(value == before);
             if (value - before).abs() > 0.0 {
                 values.extend([before, value]);
                 steps.push((value - before).abs());
@@ -111,7 +117,9 @@ impl<'a> Data<'a> {
         }
         let median = quantile(values.clone(), 0.5)?;
         let distances = values.iter().map(|value| (value - median).abs()).filter(|distance| *distance > 0.0);
-        Some(Column { median, spread: quantile(distances.collect(), 0.5)?, step: quantile(steps, 0.5)? })
+        let is_coarse = steps.len() >= FEWEST_STEPS && 4 * repeats > steps.len();
+        let resolution = if is_coarse { quantile(steps.clone(), 0.0)? } else { 0.0 };
+        Some(Column { median, spread: quantile(distances.collect(), 0.5)?, step: quantile(steps, 0.5)?, resolution })
     }
 }
 

@@ -1,8 +1,8 @@
 //! 95% intervals for the parameters.
 
-use super::candidate::Kind;
 use super::likelihood::{Likelihood, Point};
-use super::search::{LEAST_DAMPING, quadratic, solve};
+use super::parameter::Kind;
+use super::search::{LEAST_DAMPING, Precision, quadratic, solve};
 
 /// The normal quantile of a 95% interval.
 const Z: f64 = 1.959_963_984_540_054;
@@ -38,7 +38,7 @@ impl Likelihood<'_> {
                 |distance: f64| (2.0 * self.loss(best, index, value * libm::exp(sign * distance)) / widening).sqrt();
             let distance =
                 if error < WELL_KNOWN { Z * error } else { crossing(sds_at, (Z * error).min(2.0), furthest) };
-            value * libm::exp(sign * distance)
+            (value * libm::exp(sign * distance)).max(parameter.rounding)
         })
     }
 
@@ -46,7 +46,7 @@ impl Likelihood<'_> {
     fn loss(&self, best: &Point, index: usize, value: f64) -> f64 {
         let mut values = best.values.clone();
         values[index] = value;
-        let top = self.at(values, Some(best)).map(|point| self.climb(point, Some(index), 0.005));
+        let top = self.at(values, Some(best)).map(|point| self.climb(point, Some(index), Precision::Fair));
         // What the filter cannot take is not ruled out by the readings.
         top.map_or(0.0, |top| (best.log_likelihood - top.log_likelihood).max(0.0))
     }

@@ -2,10 +2,18 @@
 
 use deciban_core::operator::Estimator;
 
-use super::super::Kalman;
-use super::super::model::Residual;
-use super::candidate::{Candidate, Kind, Parameter};
+use super::super::Tracker;
+use super::super::any::AnyModel;
+use super::super::axes::FixedAxes;
+use super::super::config::ModelName;
+use super::super::level::Level;
+use super::super::model::{Model, Residual};
+use super::super::velocity::Velocity;
+use super::candidate::Candidate;
 use super::data::Data;
+use super::parameter::{Kind, Parameter};
+
+type Filter<M> = Estimator<Tracker<M>>;
 
 /// How much each derivative's filter should differ at a reading, in standard deviations.
 const NUDGE: f64 = 1e-5;
@@ -58,14 +66,14 @@ impl Parameter {
 }
 
 /// The `nis` of the reading that `filter` last took, and the residual of each value.
-pub fn scored(filter: &Estimator<Kalman>) -> Option<(f64, &[Residual])> {
+pub fn scored<M: Model>(filter: &Filter<M>) -> Option<(f64, &[Residual])> {
     filter.score().and_then(|score| Some((score.defined_nis()?, score.residuals.as_ref())))
 }
 
 impl Likelihood<'_> {
     /// Takes `filters` over the readings, and shows them to `visit` after each that counts, with whether that is
     /// the first since they started.
-    pub fn walk(&self, filters: &mut [Estimator<Kalman>], mut visit: impl FnMut(&[Estimator<Kalman>], bool)) {
+    pub fn walk<M: Model>(&self, filters: &mut [Filter<M>], mut visit: impl FnMut(&[Filter<M>], bool)) {
         let (nothing, mut is_fresh) = (vec![f64::NAN; self.data.width], true);
         for (row, &mark) in self.data.rows().zip(self.marks) {
             if row.is_first || mark == Mark::Jump {
@@ -84,6 +92,17 @@ impl Likelihood<'_> {
 
     /// The likelihood at `values`, if the filter takes them. `near` tells how much each parameter matters there.
     pub fn at(&self, values: Vec<f64>, near: Option<&Point>) -> Option<Point> {
+        let config = self.candidate.config(&values, None)?;
+        // The commonest models have forms that are several times as fast.
+        match (config.model, config.independent_axes()) {
+            (ModelName::Level, Some(1)) => self.by::<FixedAxes<Level, 1>>(values, near),
+            (ModelName::Velocity, Some(1)) => self.by::<FixedAxes<Velocity, 1>>(values, near),
+            (ModelName::Velocity, Some(2)) => self.by::<FixedAxes<Velocity, 2>>(values, near),
+            _ => self.by::<AnyModel>(values, near),
+        }
+    }
+
+    fn by<M: Model>(&self, values: Vec<f64>, near: Option<&Point>) -> Option<Point> {
         let (parameters, size) = (&self.candidate.parameters, values.len());
         // A parameter that matters little needs a larger nudge to show above rounding.
         let nudge = |(index, parameter): (usize, &Parameter)| {
@@ -92,7 +111,7 @@ impl Likelihood<'_> {
             (NUDGE / weight).max(NUDGE).min(most)
         };
         let nudges: Vec<f64> = parameters.iter().enumerate().map(nudge).collect();
-        let mut filters = vec![self.candidate.filter(&values, None)?];
+        let mut filters = vec![self.candidate.filter::<M>(&values, None)?];
         for (index, parameter) in parameters.iter().enumerate() {
             let mut nudged = values.clone();
             nudged[index] = parameter.moved(values[index], nudges[index]);
@@ -112,7 +131,7 @@ impl Likelihood<'_> {
 impl Point {
     /// Adds one reading, as differences from the first of `filters`. The others are room to work in.
     #[inline]
-    fn add(&mut self, filters: &[Estimator<Kalman>], slopes: &mut [f64], shifts: &mut [[f64; 2]]) {
+    fn add<M: Model>(&mut self, filters: &[Filter<M>], slopes: &mut [f64], shifts: &mut [[f64; 2]]) {
         let Some((nis, residuals)) = scored(&filters[0]) else { return };
         let nudged = || filters[1..].iter().map(|filter| scored(filter).unwrap_or((nis, residuals)));
         slopes.iter_mut().zip(nudged()).for_each(|(slope, (other, _))| *slope = (nis - other) / 2.0);

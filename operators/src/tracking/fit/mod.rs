@@ -9,8 +9,8 @@
 mod candidate;
 mod data;
 mod interval;
-mod layout;
 mod likelihood;
+mod parameter;
 mod report;
 mod screen;
 mod search;
@@ -22,6 +22,7 @@ use deciban_core::problem::Problems;
 use deciban_core::study::{Findings, Fit, Question, Recording};
 use schemars::JsonSchema;
 use screen::Fitted;
+use search::Precision;
 use serde::Deserialize;
 
 pub const FIT: Fit = Fit { options: || schemars::schema_for!(Options), complete, run };
@@ -68,7 +69,9 @@ fn run(question: &Question<'_>, recording: &Recording) -> Result<Findings, Probl
     let candidates =
         models(question).take(count).map(|model| Candidate::new(model, question, &options.keep.0, Some(&all)));
     let candidates: Vec<Candidate> = candidates.filter(Candidate::is_possible).collect();
-    let first = candidates.first().ok_or_else(|| Problems::of("model", "no model can be fitted to these readings"))?;
+    let first = candidates.first().filter(|first| named.is_none_or(|model| model == first.model));
+    // The settings ran with stand-ins, so only the size of the first guesses can be at fault.
+    let first = first.ok_or_else(|| Problems::of("value", search::OUT_OF_RANGE))?;
     first.check(&options.keep.0)?;
 
     let (mut fits, mut failures) = (Vec::<Fitted<'_>>::new(), Vec::new());
@@ -83,6 +86,7 @@ fn run(question: &Question<'_>, recording: &Recording) -> Result<Findings, Probl
     let ranking = screen::rank(&fits, &sample);
     let chosen = fits.swap_remove(if named.is_some() { 0 } else { ranking[0].index });
     let chosen = if sample.len() < all.len() { chosen.extended(&all) } else { Ok(chosen) };
+    let chosen = chosen.and_then(|chosen| chosen.refined(&all, Precision::Fine));
     let mut findings = report::findings(&chosen.map_err(|why| Problems::of("value", why))?, &all, &ranking);
     findings.remarks.extend(failures);
     Ok(findings)

@@ -4,9 +4,10 @@ use deciban_core::study::{Figures, Findings};
 use deciban_core::value::rounded;
 use serde_json::{Value, json};
 
-use super::candidate::{Kind, Parameter};
+use super::super::any::AnyModel;
 use super::data::Data;
 use super::likelihood::{Mark, scored};
+use super::parameter::{Kind, Parameter};
 use super::screen::{Fitted, Rank};
 
 /// With less information than this at the maximum, a noise has gone to 0.
@@ -32,8 +33,7 @@ pub fn findings(fitted: &Fitted<'_>, data: &Data<'_>, ranking: &[Rank]) -> Findi
     let (mut values, mut rows) = (Vec::new(), Vec::new());
     for (index, parameter) in candidate.parameters.iter().enumerate() {
         let [low, high] = fitted.likelihood(data).interval(best, index);
-        let name =
-            parameter.of.as_ref().map_or(parameter.setting.clone(), |of| format!("{} of {of}", parameter.setting));
+        let name = parameter.label();
         let mut value = best.values[index];
         let is_noise = !matches!(parameter.kind, Kind::Time | Kind::Mean);
         if is_noise && low == 0.0 && high.is_finite() && best.information[index][index] < VANISHED {
@@ -44,6 +44,8 @@ pub fn findings(fitted: &Fitted<'_>, data: &Data<'_>, ranking: &[Rank]) -> Findi
             let bound = rounded(high);
             remarks.push(format!("The readings show no {name}, and rule out more than {bound}. {consequence}."));
             value = if parameter.kind == Kind::Process { 0.0 } else { high / 10.0 };
+        } else if parameter.rounding > 0.0 && parameter.is_at_floor(value) {
+            remarks.push(format!("The sensor is coarse, so {name} is the error of rounding to its steps."));
         } else if low == 0.0 && parameter.kind != Kind::Mean || high == f64::INFINITY {
             remarks.push(format!("The readings say little of {name}; a longer recording would say more."));
         }
@@ -145,7 +147,7 @@ impl Sums {
 impl Checks {
     fn of(fitted: &Fitted<'_>, data: &Data<'_>) -> Self {
         let mut all = vec![Sums::default(); fitted.candidate.fields.len()];
-        let mut filter = Vec::from_iter(fitted.candidate.filter(&fitted.best.values, None));
+        let mut filter = Vec::from_iter(fitted.candidate.filter::<AnyModel>(&fitted.best.values, None));
         fitted.likelihood(data).walk(&mut filter, |filter, is_fresh| {
             if is_fresh {
                 all.iter_mut().for_each(|sums| sums.recent = [0.0; LAGS]);

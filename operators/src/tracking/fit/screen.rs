@@ -8,10 +8,12 @@ use std::f64::consts::LN_10;
 use deciban_core::operator::Estimator;
 
 use super::super::Kalman;
+use super::super::any::AnyModel;
 use super::super::config::DEFAULT_REJECT_SD;
 use super::candidate::Candidate;
 use super::data::{Data, quantile};
 use super::likelihood::{Likelihood, Mark, Point, scored};
+use super::search::Precision;
 
 const MOST_ROUNDS: usize = 12;
 
@@ -23,7 +25,7 @@ const BULK_SDS: f64 = 1.1503;
 const NARROWEST_GATE: f64 = 2.0;
 
 /// Rounds end when one changes the spread of the predictions by less than this share.
-const SETTLED: f64 = 0.01;
+const SETTLED: f64 = 0.02;
 
 /// A track that is lost for more than this share of the readings, and this many, is turning and not jumping.
 const OFTEN_LOST: (f64, usize) = (0.003, 12);
@@ -43,24 +45,29 @@ pub struct Fitted<'a> {
 /// Fits `candidate`, beginning without the outliers that `marks` tell of.
 pub fn fit<'a>(candidate: &'a Candidate, data: &Data<'_>, marks: Option<Vec<Mark>>) -> Result<Fitted<'a>, String> {
     let marks = marks.unwrap_or_else(|| vec![Mark::Used; data.rows().count()]);
-    let best = Likelihood { candidate, data, marks: &marks }.maximum(None)?;
+    let best = Likelihood { candidate, data, marks: &marks }.maximum(None, Precision::Rough)?;
     let mut fitted = Fitted { candidate, best, marks, follows_turns: false };
     for _ in 0..MOST_ROUNDS {
         let gate = (DEFAULT_REJECT_SD * fitted.bulk_spread(data)).max(NARROWEST_GATE);
         // Values that outliers have shaped are no good start.
-        if gate > 0.8 * DEFAULT_REJECT_SD || !fitted.refit(data, gate, false) {
+        if gate > 0.8 * DEFAULT_REJECT_SD || !fitted.refit(data, gate, gate > NARROWEST_GATE) {
             break;
         }
     }
-    Ok(fitted.settled(data))
+    fitted.settled(data).refined(data, Precision::Fair)
 }
 
 impl Fitted<'_> {
     /// Fits to all the `data` what was fitted to a sample of it.
     pub fn extended(mut self, data: &Data<'_>) -> Result<Self, String> {
         self.marks = self.screen(data, DEFAULT_REJECT_SD);
-        self.best = self.likelihood(data).maximum(Some(&self.best))?;
+        self.best = self.likelihood(data).maximum(Some(&self.best), Precision::Rough)?;
         Ok(if self.marks.iter().all(|mark| *mark == Mark::Used) { self } else { self.settled(data) })
+    }
+
+    /// The same, nearer to its maximum.
+    pub fn refined(self, data: &Data<'_>, precision: Precision) -> Result<Self, String> {
+        Ok(Self { best: self.likelihood(data).refined(self.best.clone(), precision)?, ..self })
     }
 
     pub fn likelihood<'a>(&'a self, data: &'a Data<'a>) -> Likelihood<'a> {
@@ -83,9 +90,9 @@ impl Fitted<'_> {
         if marks == self.marks {
             return false;
         }
-        // If no noise is left, the outliers were the signal: the steps of a coarse sensor, say.
+        // If no noise is left, the outliers were all the signal that there is.
         let likelihood = Likelihood { candidate: self.candidate, data, marks: &marks };
-        let Ok(best) = likelihood.maximum(goes_on.then_some(&self.best)) else { return false };
+        let Ok(best) = likelihood.maximum(goes_on.then_some(&self.best), Precision::Rough) else { return false };
         let change = (best.log_spread() - self.best.log_spread()).abs();
         (self.best, self.marks) = (best, marks);
         change > SETTLED
@@ -131,7 +138,7 @@ impl Fitted<'_> {
     /// The spread of the bulk of the residuals, where the model expects 1.
     fn bulk_spread(&self, data: &Data<'_>) -> f64 {
         let mut sizes = vec![Vec::new(); self.candidate.fields.len()];
-        let mut filter = Vec::from_iter(self.candidate.filter(&self.best.values, None));
+        let mut filter = Vec::from_iter(self.candidate.filter::<AnyModel>(&self.best.values, None));
         self.likelihood(data).walk(&mut filter, |filter, _| {
             let residuals = filter.first().and_then(scored).into_iter().flat_map(|(_, residuals)| residuals);
             sizes.iter_mut().zip(residuals).for_each(|(sizes, it)| sizes.extend(it.is_scored().then(|| it.z().abs())));

@@ -1,12 +1,33 @@
 //! Maximising the likelihood by Fisher scoring, damped as Marquardt's method is.
 
-use super::candidate::{Kind, Parameter};
 use super::likelihood::{Likelihood, Point};
+use super::parameter::{Kind, Parameter};
+
+pub const OUT_OF_RANGE: &str = "the readings are too large or too small to compute with; use other units";
 
 const MOST_STEPS: usize = 200;
 
-/// A search ends when a step would add less than this for each value scored.
-const TOLERANCE: f64 = 1e-10;
+/// How near the maximum a search must come.
+#[derive(Clone, Copy)]
+pub enum Precision {
+    /// Enough to tell outliers by.
+    Rough,
+    /// Enough to compare likelihoods.
+    Fair,
+    /// Far within the standard errors, and to four digits if readings are few.
+    Fine,
+}
+
+impl Precision {
+    /// The least gain in log-likelihood that is worth a step, with `count` values scored.
+    fn tolerance(self, count: f64) -> f64 {
+        match self {
+            Self::Rough => 3e-4 * count,
+            Self::Fair => 0.005,
+            Self::Fine => (1e-12 * count * count).min(1e-3),
+        }
+    }
+}
 
 /// Keeps the equations solvable where two parameters do the same thing.
 pub const LEAST_DAMPING: f64 = 1e-9;
@@ -18,21 +39,29 @@ const NEGLIGIBLE: f64 = 1e-10;
 const VALUES_A_PARAMETER: usize = 4;
 
 impl Parameter {
-    /// The least value worth trying. A reading's error has only rounding left by then.
-    pub fn floor(&self) -> f64 {
+    /// The least value worth trying.
+    fn floor(&self) -> f64 {
         match self.kind {
-            Kind::Measurement => 1e-9 * self.start,
+            Kind::Measurement => self.rounding.max(1e-9 * self.start),
             Kind::Process | Kind::Stationary => 1e-15 * self.start,
             Kind::Time => 1e-3 * self.start,
             Kind::Mean => f64::NEG_INFINITY,
         }
     }
 
+    /// Whether a search that ended at `value` was stopped by the floor.
+    pub fn is_at_floor(&self, value: f64) -> bool {
+        value < 1.000_001 * self.floor()
+    }
+
     /// The least and the greatest step from `value`.
     fn reach(&self, value: f64, information: f64) -> [f64; 2] {
-        let may_fall = f64::from(value > self.floor() && information > NEGLIGIBLE);
+        let may_fall = f64::from(!self.is_at_floor(value) && information > NEGLIGIBLE);
         match self.kind {
-            Kind::Measurement | Kind::Process => [-0.495 * may_fall, 5e5],
+            Kind::Measurement | Kind::Process => {
+                let least = (self.floor() / value).max(0.1);
+                [may_fall * (least * least - 1.0) / 2.0, 5e5]
+            }
             Kind::Stationary => [-2.0 * may_fall, 2.0],
             Kind::Time => [-may_fall, 1.0],
             Kind::Mean => [f64::NEG_INFINITY, f64::INFINITY],
@@ -42,25 +71,31 @@ impl Parameter {
 
 impl Likelihood<'_> {
     /// The most likely values, sought from an earlier optimum or else from the first guess; or why there are none.
-    pub fn maximum(&self, from: Option<&Point>) -> Result<Point, String> {
+    pub fn maximum(&self, from: Option<&Point>, precision: Precision) -> Result<Point, String> {
         let parameters = &self.candidate.parameters;
         let start = self.at(from.map_or_else(|| self.candidate.start(), |from| from.values.clone()), from);
-        let start = start.ok_or("the readings are too large or too small to compute with; use other units")?;
+        let start = start.ok_or(OUT_OF_RANGE)?;
         let (count, least) = (start.count, VALUES_A_PARAMETER * parameters.len());
         if count < least {
             return Err(format!("only {count} readings can be checked against earlier ones, and it takes {least}"));
         }
-        let best = self.climb(start, None, TOLERANCE * count as f64);
-        let is_exact =
-            |(parameter, value): (&Parameter, &f64)| parameter.kind == Kind::Measurement && *value <= parameter.floor();
+        self.refined(start, precision)
+    }
+
+    /// The maximum above `point`, which is of this likelihood.
+    pub fn refined(&self, point: Point, precision: Precision) -> Result<Point, String> {
+        let (parameters, best) = (&self.candidate.parameters, self.climb(point, None, precision));
+        let is_exact = |(parameter, value): (&Parameter, &f64)| {
+            parameter.kind == Kind::Measurement && parameter.rounding == 0.0 && parameter.is_at_floor(*value)
+        };
         match parameters.iter().zip(&best.values).any(is_exact) {
             true => Err("the readings follow the model exactly, so there is no noise to learn".into()),
             false => Ok(best),
         }
     }
 
-    /// Goes uphill from `point` until there is less than `tolerance` to gain. The parameter `held` stays as it is.
-    pub fn climb(&self, mut point: Point, held: Option<usize>, tolerance: f64) -> Point {
+    /// Goes uphill from `point` until there is little to gain. The parameter `held` stays as it is.
+    pub fn climb(&self, mut point: Point, held: Option<usize>, precision: Precision) -> Point {
         let (parameters, mut damping) = (&self.candidate.parameters, LEAST_DAMPING);
         for _ in 0..MOST_STEPS {
             let reach = |index: usize| match held == Some(index) {
@@ -69,7 +104,7 @@ impl Likelihood<'_> {
             };
             let step = bounded_step(&point, &(0..parameters.len()).map(reach).collect::<Vec<_>>(), damping);
             let promised = dot(&point.gradient, &step) - quadratic(&point.information, &step) / 2.0;
-            if promised.abs() < tolerance || promised.is_nan() {
+            if promised.abs() < precision.tolerance(point.count as f64) || promised.is_nan() {
                 break;
             }
             let moved =
