@@ -58,7 +58,7 @@ fn intervals_cover_the_truth_with_and_without_gross_outliers() {
 }
 
 #[test]
-#[ignore = "takes half a minute when optimised"]
+#[ignore = "takes minutes when optimised"]
 fn the_interval_of_each_setting_covers_the_truth() {
     let mut random = StdRng::seed_from_u64(2);
     for (settings, is_spoilt) in models().iter().flat_map(|settings| [(settings, false), (settings, true)]) {

@@ -158,7 +158,7 @@ fn covariance_stays_positive() {
 }
 
 #[test]
-#[ignore = "takes a minute or two when optimised"]
+#[ignore = "takes minutes when optimised"]
 fn covariance_stays_positive_over_100_million_steps() {
     assert_endures(100_000_000);
 }
