@@ -69,7 +69,8 @@ def _to_prometheus(_workload: str, stream: Stream, output: Path) -> Figures:
     with serving(server) as (_, printed), printed:
         _page(port, "/-/ready")
         figures = _send(stream, str(port), output)
-        counts = re.findall(r"^prometheus_tsdb_head_samples_appended_total\S* (\S+)$", _page(port, "/metrics"), re.M)
+        page = _page(port, "/metrics")
+    counts = re.findall(r"^prometheus_tsdb_head_samples_appended_total\S* (\S+)$", page, re.MULTILINE)
     if (stored := sum(map(float, counts))) != stream.events:
         raise BenchmarkError(f"Prometheus stored {stored:.0f} of {stream.events} samples")
     return figures

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use crate::harness::{Folder, Outcome};
 
-fn run_line(example: &str) -> String {
+pub fn run_line(example: &str) -> String {
     format!("run '{}/examples/{example}/pipeline.toml'", env!("CARGO_MANIFEST_DIR"))
 }
 

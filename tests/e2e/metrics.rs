@@ -7,6 +7,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 use serde_json::{Value, json};
 
+use crate::examples::run_line;
 use crate::harness::{Daemon, Folder, records};
 
 const REMOTE_WRITE: &str = "Content-Type: application/x-protobuf\r\nContent-Encoding: snappy\r\n";
@@ -37,7 +38,10 @@ struct Server {
 
 impl Server {
     fn start(folder: &Folder) -> Self {
-        let daemon = folder.spawn("run p.toml");
+        Self::of(folder.spawn("run p.toml"))
+    }
+
+    fn of(daemon: Daemon) -> Self {
         Self { port: daemon.port(), daemon }
     }
 
@@ -223,4 +227,70 @@ fn files_need_no_settings() {
     assert_eq!(in_ms.column("/time"), json!([1_000_000_000, 2_000_000_000]));
     let untimed = folder.run("apply moments scrape.prom --value value --key __name__").exits(0);
     assert_eq!(untimed.column("/mean"), json!([0.5]));
+}
+
+/// Starts the example `monitoring-NAME` with its `source` on a free port.
+fn example(folder: &Folder, name: &str, source: &str) -> Daemon {
+    folder.spawn(&format!("{} --no-state --set sources.{source}.listen=0", run_line(&format!("monitoring-{name}"))))
+}
+
+/// The time of day, the first key field and the name of a decision.
+fn outline(decision: &Value) -> String {
+    let key = decision["key"].as_object().unwrap().values().next().unwrap();
+    format!("{} {key} {}", &decision["time"].as_str().unwrap()[11..16], decision["decision"]).replace('"', "")
+}
+
+/// Asserts all that `daemon` decides.
+#[track_caller]
+fn assert_decides(daemon: Daemon, expected: &[&str]) {
+    assert_eq!(Vec::from_iter(expected.iter().map(|_| outline(&daemon.record()))), expected);
+    assert_eq!(daemon.terminate().exits(0).stdout, "");
+}
+
+/// Asserts one alert for each of the two incidents in the examples' services, soon after it begins.
+#[track_caller]
+fn assert_one_alert_an_incident(decisions: &[Value]) {
+    assert_eq!(decisions.len(), 4, "{decisions:#?}");
+    for (operator, service, start, end) in
+        [("errors", "checkout", "10:48", "10:58"), ("latency", "search", "10:52", "11:02")]
+    {
+        let own: Vec<_> = decisions.iter().filter(|it| it["operator"] == operator).map(outline).collect();
+        assert!(own[0].ends_with(&format!("{service} up")) && (start..end).contains(&&*own[0]), "{own:?}");
+        assert!(own[1].ends_with(&format!("{service} resolved")) && *own[1] > *end, "{own:?}");
+    }
+}
+
+#[test]
+fn the_example_of_nginx_raises_one_alert_an_incident() {
+    assert_one_alert_an_incident(&Folder::with(&[]).run(&run_line("monitoring-nginx")).exits(0).records());
+}
+
+#[test]
+fn the_example_of_prometheus_raises_one_alert_an_incident() {
+    let folder = Folder::with(&[]);
+    let server = Server::of(example(&folder, "prometheus", "metrics"));
+    server.answers("POST /", "", include_bytes!("../../examples/monitoring-prometheus/metrics.prom"), 204, "");
+    assert_one_alert_an_incident(&server.daemon.terminate().exits(0).records());
+}
+
+#[test]
+fn the_example_of_disks_alerts_on_the_one_that_fills_and_not_the_one_that_is_full() {
+    let folder = Folder::with(&[]);
+    let server = Server::of(example(&folder, "disk", "telegraf"));
+    server.answers("POST /write", "", include_bytes!("../../examples/monitoring-disk/telegraf.lp"), 204, "");
+    assert_decides(server.daemon, &["13:20 web-1 breached", "20:20 web-1 resolved"]);
+}
+
+#[test]
+fn the_example_of_silence_bears_with_one_lost_report() {
+    let folder = Folder::with(&[]);
+    let daemon = example(&folder, "silence", "hosts");
+    daemon.connect().write_all(include_bytes!("../../examples/monitoring-silence/hosts.graphite")).unwrap();
+    assert_decides(daemon, &["09:03 web-3 silent", "09:13 web-2 silent", "09:20 web-2 resolved"]);
+}
+
+#[test]
+fn the_pipeline_of_the_guide_is_sound() {
+    let pipeline = include_str!("../../docs/monitoring.md").split("```").nth(1).unwrap();
+    Folder::with(&[("p.toml", pipeline.strip_prefix("toml").unwrap())]).run("check p.toml").exits(0);
 }
