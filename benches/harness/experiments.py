@@ -16,7 +16,7 @@ from .results import TOLERANCE
 from .stream import Stream
 
 JOINING = ("operators.test.exposure_when=event = 'visit'", "operators.test.outcome_when=event = 'purchase'")
-WORKLOAD_SETTINGS = {"repeats": (), "outcomes": JOINING}
+WORKLOAD_SETTINGS = {"repeats": (), "outcomes": JOINING, "timed": (*JOINING, "sources.events.time=ts")}
 FEW_UNITS = 1000
 
 
@@ -27,6 +27,7 @@ def _file(stream: Stream) -> Path:
         random = np.random.default_rng(generate.SEED)
         user = random.integers(0, stream.keys, stream.events)
         columns = {
+            "ts": generate.FIRST_TIME_MS + np.arange(stream.events),
             "experiment": "checkout",
             "key": pl.Series([f"user-{number:07d}" for number in range(stream.keys)]).gather(user),
             "arm": pl.Series(["control", "treatment"]).gather(random.integers(0, 2, stream.keys)[user]),
@@ -43,7 +44,7 @@ def _file(stream: Stream) -> Path:
 def _expected(workload: str, stream: Stream) -> dict[str, tuple[int, float]]:
     """The units and the mean of each arm."""
     events = pl.scan_ndjson(_file(stream))
-    if workload == "outcomes":
+    if workload != "repeats":
         is_visit = pl.col("event") == "visit"
         events = events.filter(is_visit.cum_sum().over("key") > 0).with_columns(pl.col("value") * ~is_visit)
     arms = events.group_by("arm").agg(pl.col("key").n_unique(), pl.col("value").sum()).collect()

@@ -115,6 +115,8 @@ def _experiments(narrow: Stream, wide: Stream) -> Iterator[Row]:
             yield Row(f"ab-{workload}{suffix}", work, RATE, ours, peer, 0.5)
         work = f"ab_test, {events}: memory a unit"
         yield Row(f"ab-{workload}-memory", work, UNIT_BYTES, Trial(AB_TEST_WEIGHED, workload, wide), None, 110)
+    work = "ab_test, timed outcomes, which are kept for late exposures: memory a unit"
+    yield Row("ab-timed-memory", work, UNIT_BYTES, Trial(AB_TEST_WEIGHED, "timed", wide), None, None)
 
 
 def _over_tcp(stream: Stream) -> Iterator[Row]:

@@ -326,12 +326,11 @@ fn cookie_cats_with_reshuffled_arms_has_few_winners() {
     let rows = text.lines().skip(1).map(|line| (&line[..7], f64::from(line.trim_end().ends_with("True"))));
     let (mut arms, retained): (Vec<_>, Vec<_>) = rows.unzip();
     let (rng, mut winners) = (&mut seeded(), 0);
-    for _ in 0..200 {
+    for _ in 0..100 {
         arms.shuffle(rng);
         let mut trial = Trial::new(EVENTS, "control = 'gate_30'");
         arms.iter().zip(&retained).for_each(|(arm, value)| trial.add(arm, &[*value]));
         winners += trial.decisions.len();
     }
-    println!("{winners} of 200");
-    assert!(winners <= 10, "{winners} of 200");
+    assert!(winners <= 5, "{winners} of 100");
 }

@@ -98,7 +98,9 @@ impl Schedule {
             let from = match from.as_str() {
                 "" if index == 0 => Ok(Time::NONE),
                 "" => Err("every period but the first needs a `from`".into()),
-                text => TimeReader::default().read(text),
+                text => (TimeReader::default().read(text)).map_err(|_| {
+                    format!("`from` is {}, which is not a time such as \"2026-03-08T12:00:00Z\"", quote(text))
+                }),
             };
             let Ok(from) = from.map_err(|why| problems.add(&place, why)) else { continue };
             let is_later = phases.last().is_none_or(|last| last.from < from);
