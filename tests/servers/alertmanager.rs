@@ -1,5 +1,6 @@
 //! The `alertmanager` sink.
 
+use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use crate::harness::{Daemon, Folder};
@@ -119,7 +120,7 @@ fn a_final_decision_fires_for_a_while() {
     let pipeline = format!(
         r#"sources.in = {{ type = "stdin" }}
         operators.odds = {{ type = "evidence", input = "in", weight = "w", upper = 10 }}
-        sinks.alerts = {{ type = "alertmanager", input = "odds.decisions", url = "{}", final_for = "5s" }}"#,
+        sinks.alerts = {{ type = "alertmanager", input = "odds.decisions", url = "{}", final_for = "2h" }}"#,
         alertmanager.url()
     );
     let folder = Folder::with(&[("p.toml", &pipeline)]);
@@ -127,7 +128,8 @@ fn a_final_decision_fires_for_a_while() {
     let alert = alertmanager.alert(|_| true);
     assert_eq!(alert["labels"], json!({ "alertname": "odds", "decision": "upper" }));
     assert_eq!(alert["annotations"]["decibans"], "12");
-    alertmanager.alerts(<[_]>::is_empty);
+    let [start, end] = ["startsAt", "endsAt"].map(|name| alert[name].as_str().unwrap().parse::<Timestamp>().unwrap());
+    assert_eq!(end.duration_since(start).as_secs(), 2 * 3600);
     let astray = format!("run p.toml --set sinks.alerts.url={}/wrong", alertmanager.url());
     folder.pipe(&astray, "{\"w\": 12}\n").exits(1).says("were not delivered").says("404");
 }

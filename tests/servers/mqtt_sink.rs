@@ -69,16 +69,16 @@ fn records_outlast_a_kill_while_the_broker_is_down() {
 #[test]
 fn a_forbidden_topic_waits_for_the_rules_to_be_mended() {
     let mut broker = Mosquitto::with("acl_file rules", &[("rules", "topic read #\n")]).started();
-    broker.watch();
-    let folder = publisher(broker.0.port, "");
+    let folder = publisher(broker.0.port, "retain = true");
     let mut daemon = folder.spawn(LIVE);
     daemon.send("{\"to\":\"a\"}\n");
     daemon.wait_for("it refused \"a/t\": not authorised");
     broker.0.stop();
     broker.0.folder.write("rules", "topic readwrite #\n");
     broker.0.start();
-    assert_eq!(broker.watched(1), [r#"a/t {"to":"a"}"#]);
     daemon.wait_for("delivering again");
+    assert_eq!(broker.subscribe("-t a/t", 1), [r#"a/t {"to":"a"}"#]);
     daemon.terminate().exits(0);
-    eventually("a clean farewell", || broker.0.folder.read("log").rsplit_once("as deciban")?.1.find("disconnected"));
+    let is_farewell = |line: &str| line.contains("Client deciban") && line.ends_with(" disconnected.");
+    eventually("a clean farewell", || broker.0.folder.read("log").lines().any(is_farewell).then_some(()));
 }

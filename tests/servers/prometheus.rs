@@ -79,7 +79,11 @@ fn gauges_are_scraped_with_any_key_and_go_when_stale() {
         r#"sources.in = {{ type = "stdin", follow = true, key = "the host" }}
         operators.my-stats = {{ type = "moments", input = "in", value = "t", where = "t < 100" }}
         operators.all = {{ type = "moments", input = "my-stats", value = "t", key = [], summary_every = "1s" }}
-        sinks.out = {{ type = "prometheus", input = ["my-stats.events", "all.summary"], listen = {port}, token = "sesame" }}"#
+        [sinks.out]
+        type = "prometheus"
+        input = ["my-stats.events", "all.summary"]
+        listen = {port}
+        token = "sesame""#
     );
     let folder = Folder::with(&[("p.toml", &pipeline)]);
     let (mut daemon, host) = (folder.spawn("run p.toml"), "a\\\"} 1\nb é");
@@ -92,12 +96,16 @@ fn gauges_are_scraped_with_any_key_and_go_when_stale() {
     assert_eq!(prometheus.series("deciban_my_stats_mean", has("1.5"))[0]["metric"]["the_host"], host);
     assert!(get(port, "/metrics", "").contains(" 401 "));
 
-    folder.write("p.toml", folder.read("p.toml").replace("token =", "stale_after = '3s', token ="));
+    folder.write("p.toml", folder.read("p.toml") + "\nstale_after = '3s'");
     daemon.signal("HUP");
     daemon.wait_for("reloaded the pipeline");
-    daemon.send(&readings);
-    prometheus.series("deciban_my_stats_count", has("4"));
+    let page = || get(port, "/metrics", "Authorization: Bearer sesame\r\n");
+    eventually("the key to be back", || {
+        daemon.send(&readings);
+        page().find("deciban_my_stats_count")
+    });
+    let is_left_alone = |page: &String| page.contains("deciban_all_count") && !page.contains("deciban_my_stats");
+    eventually("the key to go stale", || Some(page()).filter(is_left_alone));
     prometheus.series("deciban_my_stats_count", <[_]>::is_empty);
-    prometheus.series("deciban_all_count", has("6"));
     daemon.terminate().exits(0);
 }

@@ -109,7 +109,7 @@ impl Template {
         })
     }
 
-    /// The text for `record`. A field that it lacks is null or empty, and the first time draws a warning about `setting`.
+    /// The text for `record`. A field that it lacks is null or empty, and is warned of once, by `setting`.
     pub fn fill(&mut self, record: &Value, setting: &str, run: &Run) -> String {
         let mut body = String::new();
         for Placeholder { lead, field, path, escape, was_lacking } in &mut self.placeholders {

@@ -183,7 +183,8 @@ mod tests {
 
     fn decision(status: &str, name: &str, key: Value, minute: i64) -> Value {
         let labels = json!({ "why": name, "none": "" });
-        json!({ "time": minute * 60, "operator": "op", "key": key, "decision": name, "status": status, "labels": labels })
+        let time = minute * 60;
+        json!({ "time": time, "operator": "op", "key": key, "decision": name, "status": status, "labels": labels })
     }
 
     /// Each alert's label `why`, its decision, and the minutes of its start and its end.
