@@ -13,7 +13,7 @@ const GRAIN_SHARE: f64 = 0.24;
 const GAIN: f64 = 0.063;
 
 /// The memory of peaks, the length of an episode and a tail's youth, in intervals between false alarms.
-const MEMORY: f64 = 6.0;
+const MEMORY: f64 = 10.0;
 const EPISODE: f64 = 0.024;
 const YOUTH: f64 = 0.1;
 

@@ -48,7 +48,7 @@ pub struct Prior {
     pub shape: Shape,
     /// The least scale, which keeps one step of a coarse value from seeming a leap.
     pub least: f64,
-    /// Until it is about this old, an unknown tail is judged with more caution.
+    /// Until it is about this old, a tail that looks heavy is judged with more caution.
     pub youth: f64,
 }
 
@@ -175,7 +175,10 @@ impl Tail {
             Shape::Light => 0.2 * self.reach / libm::log(age / FITTED as f64).max(1.0),
             Shape::Unknown => {
                 let seen = self.peaks[..FITTED].iter().map(|peak| peak - self.bar).sum::<f64>() / (FITTED - 1) as f64;
-                seen.max(LIGHTEST * self.reach).min(HEAVIEST * self.reach) * (1.0 + (prior.youth / age).min(1.0))
+                let heaviest = HEAVIEST * self.reach;
+                let heaviness = if seen < heaviest { seen / heaviest } else { 1.0 };
+                let caution = (prior.youth / age).min(1.0) * heaviness * heaviness;
+                seen.max(LIGHTEST * self.reach).min(heaviest) * (1.0 + caution)
             }
         }
     }
