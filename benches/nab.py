@@ -56,7 +56,10 @@ def run(deciban: str, file: Path, labels: Sequence[Sequence[str]]) -> Outcome:
         times = [datetime.fromisoformat(row["timestamp"]) for row in csv.DictReader(text)]
     bounds = [[times.index(datetime.fromisoformat(time)) for time in label] for label in labels]
     command = [deciban, "apply", "anomaly", str(file), "--time", "timestamp", "--value", "value", "--to", "jsonl"]
-    lines = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    if done.returncode != 0:
+        raise SystemExit(f"{file}: {done.stderr}")
+    lines = done.stdout.splitlines()
     alerts = [decision["count"] - 1 for decision in map(json.loads, lines) if decision["status"] == "firing"]
     return judge(len(times), [range(first, last + 1) for first, last in bounds], alerts)
 

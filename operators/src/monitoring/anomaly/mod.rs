@@ -175,7 +175,7 @@ impl Anomaly {
 fn declare_estimates(spec: &mut Spec<Anomaly>) {
     spec.estimate(
         "decibans",
-        "How rare the latest reading is: 30 comes once in 1,000 readings, 40 once in 10,000, and 0 is ordinary.",
+        "How rare the latest reading is: 30 comes once in 1,000 readings, 40 once in 10,000, and 0 is any ordinary one.",
         |_, key| if key.detector.is_warm() { 10.0 * libm::log10(key.detector.score) } else { f64::NAN },
     );
     spec.estimate("threshold", "The `decibans` that raise an alert.", |anomaly, key| {

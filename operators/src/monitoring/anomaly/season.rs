@@ -46,10 +46,9 @@ impl Season {
     /// Moves to the time `nanos`, and gives what is expected then.
     #[inline]
     pub fn expect(&mut self, nanos: i64) -> Option<f64> {
-        let slot = nanos.div_euclid(SLOT_NANOS);
         // A reading that is a little late counts towards the present half hour.
-        if slot != self.slot && slot != self.slot - 1 {
-            self.turn(slot);
+        if !(-SLOT_NANOS..SLOT_NANOS).contains(&nanos.wrapping_sub(self.slot.wrapping_mul(SLOT_NANOS))) {
+            self.turn(nanos.div_euclid(SLOT_NANOS));
         }
         self.expected()
     }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// The fit uses this many peaks. A few more are kept, to take the place of those that grow too old.
-const FITTED: usize = 12;
+pub const FITTED: usize = 12;
 const KEPT: usize = 16;
 
 /// The prior counts for this many gaps between peaks.
@@ -13,13 +13,6 @@ const GAPS: usize = FITTED - 1 + PRIOR_GAPS;
 /// So many of the highest peaks may be incidents, whose gaps count for at most `WIDEST_GAP` usual ones.
 const SUSPECTS: usize = 2;
 const WIDEST_GAP: f64 = 3.0;
-
-/// A view's first values are averages of too few readings to be typical, and as peaks would hide real ones.
-const SETTLING: u64 = 40;
-const SHORTEST_EPISODE: u64 = 4;
-
-/// The readings before the first fit.
-pub const WARM_UP: u64 = SETTLING + FITTED as u64 * (SHORTEST_EPISODE + 1);
 
 /// The bounds on the prior scale of an unknown tail, as shares of its reach. The upper suits a power law of index 3.
 const LIGHTEST: f64 = 0.06;
@@ -56,17 +49,15 @@ pub struct Prior {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Tail {
     born: u64,
-    /// The open episode. It `ends` at 0 if there is none.
-    peak: f64,
-    began: u64,
-    ends: u64,
+    count: u8,
+    /// Whether the fit is of the present peaks. Most are replaced before a value needs one.
+    is_fitted: bool,
     /// The lowest fitted peak, and its height above the centre.
     bar: f64,
     reach: f64,
-    /// The sum of the gaps, which estimates `GAPS` times the tail's scale; 0 before the first fit.
+    /// The sum of the gaps, which estimates `GAPS` times the tail's scale.
     width: f64,
     oldest: u64,
-    count: u8,
     /// Highest first, with the low bits of their times.
     peaks: [f64; KEPT],
     times: [u32; KEPT],
@@ -77,26 +68,33 @@ impl Tail {
         Self { born: now, ..Self::default() }
     }
 
-    /// A value no higher than this is of no interest.
     #[inline]
-    pub fn floor(&self) -> f64 {
-        if usize::from(self.count) < KEPT { f64::MIN } else { self.peaks[KEPT - 1] }
+    pub fn age(&self, now: u64) -> u64 {
+        now - self.born
     }
 
-    /// When the open episode is to end.
+    /// A peak no higher than this is not worth keeping. Spares matter only once peaks near the end of `memory`.
     #[inline]
-    pub fn ends(&self) -> u64 {
-        if self.ends == 0 { u64::MAX } else { self.ends }
+    pub fn floor(&self, now: u64, memory: u64) -> f64 {
+        let wanted = if self.age(now) < memory / 4 { FITTED } else { KEPT };
+        if usize::from(self.count) < wanted { f64::MIN } else { self.peaks[wanted - 1] }
     }
 
-    /// The readings expected between episodes that reach `value`; 0 for one below the bar.
+    /// A value no higher than this is not worth judging, as it is below the bar or comes once in `common` readings.
     #[inline]
-    pub fn rarity(&self, value: f64, now: u64) -> f64 {
-        if value <= self.bar || self.width == 0.0 {
-            return 0.0;
+    pub fn gate(&self, now: u64, common: f64) -> f64 {
+        let rank = ((self.age(now) as f64 / common) as usize).clamp(2, FITTED);
+        if usize::from(self.count) < FITTED { f64::MAX } else { self.peaks[rank - 1] }
+    }
+
+    /// The readings expected between episodes that reach `value`, which is above the gate.
+    #[inline]
+    pub fn rarity(&mut self, value: f64, now: u64, prior: impl FnOnce() -> Prior) -> f64 {
+        if !self.is_fitted {
+            self.fit(now, prior());
         }
         // On a trend the peaks are all recent, and only the time that they span is evidence.
-        let span = ((now - self.oldest) as f64 * (1.0 + 1.0 / FITTED as f64)).min((now - self.born) as f64);
+        let span = ((now - self.oldest) as f64 * (1.0 + 1.0 / FITTED as f64)).min(self.age(now) as f64);
         // The predictive law of an exponential tail whose scale is unknown: few peaks make it cautious, not wrong.
         let (excess, knee) = (value - self.bar, KNEE * self.width);
         let rarity = span * (1.0 / FITTED as f64) * power(1.0 + excess.min(knee) / self.width, GAPS);
@@ -108,54 +106,42 @@ impl Tail {
         rarity * power(((self.reach + excess) / (self.reach + knee)).min(1e18), index.clamp(2, GAPS))
     }
 
-    /// Takes a value above the floor. Those that come close together are one episode, with one peak.
+    /// Takes an episode's peak, in place of the lowest if there is no room.
     #[inline]
-    pub fn note(&mut self, value: f64, now: u64, longest_episode: u64) {
-        let age = now - self.born;
-        if age <= SETTLING {
+    pub fn keep(&mut self, peak: f64, now: u64) {
+        let mut place = usize::from(self.count).min(KEPT - 1);
+        self.count = place as u8 + 1;
+        while place > 0 && self.peaks[place - 1] <= peak {
+            (self.peaks[place], self.times[place]) = (self.peaks[place - 1], self.times[place - 1]);
+            place -= 1;
+        }
+        (self.peaks[place], self.times[place], self.is_fitted) = (peak, now as u32, false);
+    }
+
+    /// Drops the peaks older than `memory`.
+    pub fn forget(&mut self, now: u64, memory: u64) {
+        self.is_fitted = false;
+        if self.age(now) <= memory {
             return;
         }
-        let length = (age / 32).min(longest_episode).max(SHORTEST_EPISODE);
-        if self.ends == 0 {
-            (self.peak, self.began, self.ends) = (value, now, now + length);
-        } else if value > self.bar && self.width > 0.0 {
-            self.ends = self.ends.max((now + length / 2).min(self.began + 2 * length));
-        }
-        self.peak = self.peak.max(value);
-    }
-
-    /// Ends the episode if it is due, forgets the peaks older than `memory`, and fits the rest.
-    pub fn tend(&mut self, now: u64, memory: u32, prior: Prior) {
-        if self.ends() <= now {
-            self.keep_peak(now);
-        }
-        let ages = self.times.map(|time| (now as u32).wrapping_sub(time));
-        let (count, mut oldest) = (usize::from(std::mem::take(&mut self.count)), 0);
-        for place in (0..count.min(KEPT)).filter(|place| ages[*place] <= memory) {
+        let (count, ages) = (usize::from(std::mem::take(&mut self.count)), self.ages(now));
+        for place in (0..count.min(KEPT)).filter(|place| u64::from(ages[*place]) <= memory) {
             let kept = usize::from(self.count);
             (self.peaks[kept], self.times[kept]) = (self.peaks[place], self.times[place]);
-            oldest = if kept < FITTED { oldest.max(ages[place]) } else { oldest };
             self.count += 1;
         }
-        if usize::from(self.count) >= FITTED {
-            self.oldest = now.saturating_sub(oldest.into());
-            self.fit((now - self.born) as f64, prior);
-        }
     }
 
-    fn keep_peak(&mut self, now: u64) {
-        let count = usize::from(self.count).min(KEPT);
-        let place = self.peaks[..count].partition_point(|peak| *peak > self.peak).min(KEPT - 1);
-        self.peaks.copy_within(place..KEPT - 1, place + 1);
-        self.times.copy_within(place..KEPT - 1, place + 1);
-        (self.peaks[place], self.times[place]) = (self.peak, now as u32);
-        (self.count, self.ends) = (KEPT.min(count + 1) as u8, 0);
+    fn ages(&self, now: u64) -> [u32; KEPT] {
+        self.times.map(|time| (now as u32).wrapping_sub(time))
     }
 
-    fn fit(&mut self, age: f64, prior: Prior) {
+    fn fit(&mut self, now: u64, prior: Prior) {
+        self.is_fitted = true;
+        self.oldest = now.saturating_sub(self.ages(now).into_iter().take(FITTED).max().unwrap_or(0).into());
         self.bar = self.peaks[FITTED - 1];
         self.reach = (self.bar - prior.centre).max(0.0);
-        let scale = self.prior_scale(age, prior).max(prior.least);
+        let scale = self.prior_scale(self.age(now) as f64, prior).max(prior.least);
         self.width = scale * PRIOR_GAPS as f64;
         // In an exponential tail, each gap times its rank is an independent draw of the tail's scale.
         for rank in (1..FITTED).rev() {

@@ -141,14 +141,16 @@ impl Views {
         if count == 1 {
             self.grain = if value == libm::trunc(value) { 1.0 } else { 0.0 };
             self.value = within(value, HUGE) + TINY;
-            (self.lasting_level, self.recent_level, self.recent_expected) = (self.value, self.value, self.value);
+            [self.previous, self.lasting_level, self.recent_level, self.recent_expected] = [self.value; 4];
+        }
+        // A reading is judged at the resolution seen before it.
+        let last_step = (self.value - self.previous).abs();
+        if (last_step < self.grain || self.grain == 0.0) && last_step > 0.0 {
+            self.grain = last_step.min(1.0);
         }
         (self.previous, self.value) = (self.value, within(value, HUGE) + TINY);
         let step = (self.value - self.previous).abs();
         self.repeats = if step == 0.0 { self.repeats + 1.0 } else { 0.0 };
-        if (step < self.grain || self.grain == 0.0) && step > 0.0 {
-            self.grain = step.min(1.0);
-        }
         let lens = Lens { youth: 1.0 / count as f64, is_tamed: count > UNTAMED, blur: self.blur() };
         let [burst, drift, misfit] = self.see_error(nanos, lens);
         let jolt = self.see_jolt(lens);
@@ -237,7 +239,7 @@ impl Views {
 // Nothing here is NaN, so these are one instruction each, where `f64::max` is several.
 
 #[inline]
-fn larger(a: f64, b: f64) -> f64 {
+pub fn larger(a: f64, b: f64) -> f64 {
     if a > b { a } else { b }
 }
 
