@@ -215,8 +215,8 @@ impl Views {
         let scale = self.recent_jolt + 0.3 * self.lasting_jolt + lens.blur;
         lens.blend(&mut self.recent_level, seen, RECENT);
         lens.blend(&mut self.recent_expected, self.expected, RECENT);
-        lens.blend(&mut self.recent_jolt, jolt.abs() + TINY, 2.0 * RECENT);
-        lens.blend(&mut self.lasting_jolt, jolt.abs() + TINY, LASTING);
+        lens.blend(&mut self.recent_jolt, plain.abs() + TINY, 2.0 * RECENT);
+        lens.blend(&mut self.lasting_jolt, plain.abs() + TINY, LASTING);
         jolt / scale
     }
 
