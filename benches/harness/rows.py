@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from . import mqtt
+from . import kalman, mqtt
 from .contestants import (
     DECIBAN,
     DECIBAN_ACKNOWLEDGING,
@@ -99,6 +99,7 @@ def table(events: int) -> Iterator[Row]:
 
     yield from _over_tcp(jsonl)
     yield from _durability(jsonl, wide)
+    yield from _kalman_steps(Stream(min(events, kalman.MOST_EVENTS)))
     receiving, storing = (Trial(it, "moments", jsonl) for it in (DECIBAN_RECEIVING, PROMETHEUS))
     yield Row("remote-write", "moments of 10,000 series, by remote write with state", RATE, receiving, storing, 3)
 
@@ -117,6 +118,14 @@ def _experiments(narrow: Stream, wide: Stream) -> Iterator[Row]:
         yield Row(f"ab-{workload}-memory", work, UNIT_BYTES, Trial(AB_TEST_WEIGHED, workload, wide), None, 110)
     work = "ab_test, timed outcomes, which are kept for late exposures: memory a unit"
     yield Row("ab-timed-memory", work, UNIT_BYTES, Trial(AB_TEST_WEIGHED, "timed", wide), None, None)
+
+
+def _kalman_steps(stream: Stream) -> Iterator[Row]:
+    for workload, work, target in kalman.WORKLOADS:
+        ours = Trial(kalman.ESTIMATOR, workload, stream)
+        for crate in kalman.CRATES:
+            peer = replace(ours, contestant=crate)
+            yield Row(f"step-{workload}-{crate.name}", f"a Kalman step: {work}", RATE, ours, peer, target)
 
 
 def _over_tcp(stream: Stream) -> Iterator[Row]:

@@ -9,7 +9,7 @@ use super::config::{Lag, ModelName};
 use super::estimates::Estimates;
 use super::joint::{self, Joint, Packed};
 use super::level::Level;
-use super::model::{Design, FullScore, MAX_VALUES, Model, Normal, Quantity, Residual, Step, foreign_state};
+use super::model::{Design, FullScore, MAX_VALUES, Model, Normal, Quantity, Residuals, Step, foreign_state};
 use super::smoother::{History, Smoother};
 use super::velocity::Velocity;
 use crate::statistics::Span;
@@ -35,10 +35,22 @@ impl AnyBelief {
     }
 }
 
+fn step_axes<A: Axis>(
+    noises: &[Noise],
+    row: &mut [A],
+    gap: f64,
+    reading: &[f64],
+    gate: f64,
+) -> Result<FullScore, Reject> {
+    let mut score = FullScore::blank(noises.len());
+    score.nis = axes::step::<A, MAX_VALUES>(noises, row, gap, reading, gate, &mut score.residuals)?;
+    Ok(score)
+}
+
 impl Model for AnyModel {
     type Reading = [f64];
     type Belief = AnyBelief;
-    type Residuals = [Residual; MAX_VALUES];
+    type Residuals = Residuals;
     type History = Box<History>;
 
     fn build(design: &Design<'_>, problems: &mut Problems) -> Option<Self> {
@@ -67,8 +79,8 @@ impl Model for AnyModel {
 
     fn step(&self, belief: &mut AnyBelief, gap: f64, reading: &[f64], gate: f64) -> Result<FullScore, Reject> {
         match (self, belief) {
-            (Self::Level(noises), AnyBelief::Level(axes)) => axes::step(noises, axes, gap, reading, gate),
-            (Self::Velocity(noises), AnyBelief::Velocity(axes)) => axes::step(noises, axes, gap, reading, gate),
+            (Self::Level(noises), AnyBelief::Level(axes)) => step_axes(noises, axes, gap, reading, gate),
+            (Self::Velocity(noises), AnyBelief::Velocity(axes)) => step_axes(noises, axes, gap, reading, gate),
             (Self::Joint(filter, _), AnyBelief::Joint(belief)) => filter.step(belief, gap, reading, gate),
             _ => Err(foreign_state()),
         }
@@ -107,8 +119,12 @@ impl Model for AnyModel {
 
     fn read(&self, belief: &AnyBelief, quantity: Quantity) -> Option<Normal> {
         match (self, belief) {
-            (Self::Level(noises), AnyBelief::Level(axes)) => axes::read(noises, axes, quantity),
-            (Self::Velocity(noises), AnyBelief::Velocity(axes)) => axes::read(noises, axes, quantity),
+            (Self::Level(noises), AnyBelief::Level(axes)) => {
+                axes::read(noises, |index| axes.get(index).copied(), quantity)
+            }
+            (Self::Velocity(noises), AnyBelief::Velocity(axes)) => {
+                axes::read(noises, |index| axes.get(index).copied(), quantity)
+            }
             (Self::Joint(filter, _), AnyBelief::Joint(belief)) => filter.read(belief, quantity),
             _ => None,
         }

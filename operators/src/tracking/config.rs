@@ -230,6 +230,7 @@ pub enum Coordinates {
 /// A source of readings.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Sensor")]
 pub struct SensorConfig {
     /// An expression that picks the events of this sensor. Default: all that have its fields.
     #[serde(rename = "where")]

@@ -10,7 +10,7 @@ use super::config::{Config, Matrix};
 use super::gaussian::{Gaussian, Lesson, Map, Observation, Observations, SharedNoise, padded};
 use super::joint::{Dynamics, Packed, Unpacked};
 use super::layout::Layout;
-use super::model::{FullScore, MAX_STATES, MAX_VALUES, Normal, Quantity};
+use super::model::{FullScore, MAX_STATES, MAX_VALUES, Normal, Quantity, Residual, Residuals};
 use super::ud::{Ud, add_scaled, dot, unit};
 
 /// A covariance that changes by less than this share in a step has reached its limit.
@@ -94,7 +94,7 @@ struct Steady<const N: usize> {
     covariance: Ud<N>,
     lessons: Vec<Lesson<N>>,
     /// Of a reading that has no errors.
-    score: FullScore,
+    residuals: Residuals,
 }
 
 impl<const N: usize> Custom<N> {
@@ -121,11 +121,11 @@ impl<const N: usize> Custom<N> {
     fn converge(&self) -> Option<Steady<N>> {
         let (mut state, zeros) = (Gaussian::new([0.0; N], self.initial.covariance), vec![0.0; self.observation.len()]);
         (0..((1 << 19) / (N * N * N)).min(2000)).find_map(|_| {
-            let (before, mut lessons, mut score) = (state.covariance, Vec::new(), FullScore::NONE);
+            let (before, mut lessons, mut score) = (state.covariance, Vec::new(), FullScore::blank(zeros.len()));
             state.transform(&self.step);
             self.learn(&mut state, &zeros, &mut score, &mut |lesson| lessons.push(*lesson));
             let is_steady = state.is_finite() && state.covariance.is_near(&before, CONVERGED);
-            is_steady.then_some(Steady { covariance: state.covariance, lessons, score })
+            is_steady.then_some(Steady { covariance: state.covariance, lessons, residuals: score.residuals })
         })
     }
 
@@ -187,12 +187,12 @@ impl<const N: usize> Dynamics<N> for Custom<N> {
         let (steady, stored) = (self.steady.as_ref().filter(|_| belief.is_steady)?, belief.state.first_chunk_mut()?);
         let mut mean = self.step.mean_of(stored);
         self.drive(&mut mean, reading);
-        let (mut score, mut errors, mut shift) = (steady.score.clone(), [0.0; MAX_VALUES], [0.0; N]);
-        for (((row, value), residual), error) in
-            self.observation.iter().zip(reading).zip(&mut score.residuals).zip(&mut errors)
-        {
-            *error = value - dot(row, &mean);
-            residual.error = *error;
+        let (mut score, mut errors, mut shift) =
+            (FullScore::blank(self.observation.len()), [0.0; MAX_VALUES], [0.0; N]);
+        let (residuals, settled) = (&mut score.residuals[..], &steady.residuals[..]);
+        for (index, (row, value)) in self.observation.iter().zip(reading).enumerate() {
+            errors[index] = value - dot(row, &mean);
+            residuals[index] = Residual { error: errors[index], ..settled[index] };
         }
         if let Some(shared) = &self.shared {
             shared.decorrelate(steady.lessons.len(), |i, share, j| errors[i] += share * errors[j]);

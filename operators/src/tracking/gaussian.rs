@@ -146,7 +146,7 @@ impl<const N: usize> Gaussian<N> {
     }
 
     /// What is known of the sum of the numbers, weighted by `row`.
-    #[inline]
+    #[inline(always)]
     pub fn along(&self, row: &[f64; N]) -> Option<Normal> {
         let is_known = self.unknown.iter().all(|direction| clean_dot(row, direction) == 0.0);
         is_known.then(|| Normal { mean: dot(row, &self.mean), variance: self.covariance.variance_along(row) })

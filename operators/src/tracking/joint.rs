@@ -171,7 +171,8 @@ impl<const N: usize> Joint for Filter<N> {
 
     fn step(&self, packed: &mut Packed, gap: f64, reading: &[f64], gate: f64) -> Result<FullScore, Reject> {
         self.layout.check(reading)?;
-        let (mut belief, mut score) = (packed.unpack().ok_or_else(foreign_state)?, FullScore::NONE);
+        let (mut belief, mut score) =
+            (packed.unpack().ok_or_else(foreign_state)?, FullScore::blank(self.layout.channels.len()));
         self.dynamics.advance(&mut belief, gap, reading);
         self.dynamics.correct(&mut belief, reading, gate, &mut score);
         if !belief.state.is_finite() || score.nis.is_nan() {
@@ -187,7 +188,7 @@ impl<const N: usize> Joint for Filter<N> {
 
     fn restart(&self, track: &Packed, reading: &[f64]) -> Option<Packed> {
         let mut fresh = self.dynamics.forget(track.unpack()?, reading);
-        self.dynamics.correct(&mut fresh, reading, f64::INFINITY, &mut { FullScore::NONE });
+        self.dynamics.correct(&mut fresh, reading, f64::INFINITY, &mut FullScore::blank(self.layout.channels.len()));
         fresh.state.is_finite().then(|| fresh.pack(Vec::new()))
     }
 

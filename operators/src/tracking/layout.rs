@@ -215,7 +215,13 @@ impl Layout {
     }
 
     /// Refuses a reading whose places, accuracies or controls cannot be used.
+    #[inline]
     pub fn check(&self, reading: &[f64]) -> Result<(), Reject> {
+        let has_only_numbers = self.inputs.len() == self.channels.len() && self.coordinates != Coordinates::Geographic;
+        if has_only_numbers { Ok(()) } else { self.check_each(reading) }
+    }
+
+    fn check_each(&self, reading: &[f64]) -> Result<(), Reject> {
         for (_, channel, value) in self.present(0..self.channels.len(), reading) {
             let (name, least, most) =
                 if channel.axis == 0 { ("latitude", -90.0, 90.0) } else { ("longitude", -180.0, 360.0) };

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::any::AnyBelief;
 use super::axes::{Axis, Noise};
 use super::config::ModelName;
+use super::fixed::Numbers;
 use super::model::{Normal, Residual};
 
 /// What is known of a level.
@@ -13,6 +14,18 @@ pub struct Level {
     mean: f64,
     /// Positive from the first reading on.
     variance: f64,
+}
+
+impl Numbers<2> for Level {
+    #[inline(always)]
+    fn from_numbers([mean, variance]: [f64; 2]) -> Self {
+        Self { mean, variance }
+    }
+
+    #[inline(always)]
+    fn numbers(self) -> [f64; 2] {
+        [self.mean, self.variance]
+    }
 }
 
 impl Axis for Level {

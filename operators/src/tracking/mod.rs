@@ -17,6 +17,7 @@ mod config;
 mod custom;
 mod estimates;
 mod fit;
+mod fixed;
 mod gaussian;
 mod joint;
 mod layout;
@@ -51,8 +52,8 @@ pub type Kalman = Tracker<any::AnyModel>;
 
 /// [`Kalman`] for the `level` model and exactly `N` values: the same results, smaller and faster.
 /// It takes no `sensors`, `smooth`, `initial_state` or `coordinates`, nor noise from a field.
-pub type LevelKalman<const N: usize> = Tracker<axes::FixedAxes<level::Level, N>>;
+pub type LevelKalman<const N: usize> = Tracker<fixed::FixedAxes<level::Level, 2, N>>;
 
 /// [`Kalman`] for the `velocity` model and exactly `N` values: the same results, smaller and faster.
 /// It takes no `sensors`, `smooth`, `initial_state` or `coordinates`, nor noise from a field.
-pub type VelocityKalman<const N: usize> = Tracker<axes::FixedAxes<velocity::Velocity, N>>;
+pub type VelocityKalman<const N: usize> = Tracker<fixed::FixedAxes<velocity::Velocity, 5, N>>;

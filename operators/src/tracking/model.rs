@@ -7,6 +7,7 @@ use deciban_core::operator::{Cx, Reading, Reject};
 use deciban_core::problem::Problems;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use smallvec::SmallVec;
 
 use super::config::Config;
 use super::layout::Layout;
@@ -182,19 +183,30 @@ impl Residual {
 }
 
 /// How a reading differs from its prediction. Roots and logarithms wait until something reads them.
-#[derive(Clone)]
 pub struct Score<R> {
     /// The normalised innovation squared, which is 0 if no value was scored.
     pub(super) nis: f64,
     pub(super) residuals: R,
 }
 
-/// A score with room for any reading.
-pub type FullScore = Score<[Residual; MAX_VALUES]>;
+/// Any number of residuals. Room for the most would make every score slow to move.
+pub type Residuals = SmallVec<[Residual; FEW]>;
 
-impl<const N: usize> Score<[Residual; N]> {
-    /// Of a reading with no value scored.
-    pub(super) const NONE: Self = Self { nis: 0.0, residuals: [Residual::NONE; N] };
+const FEW: usize = 4;
+
+/// The score of a reading of any width.
+pub type FullScore = Score<Residuals>;
+
+impl FullScore {
+    /// Of `count` values, none yet scored.
+    #[inline(always)]
+    pub(super) fn blank(count: usize) -> Self {
+        let residuals = match count {
+            ..=FEW => Residuals::from_buf_and_len([Residual::NONE; FEW], count),
+            _ => vec![Residual::NONE; count].into(),
+        };
+        Self { nis: 0.0, residuals }
+    }
 }
 
 impl<R: AsRef<[Residual]>> Score<R> {

@@ -111,8 +111,8 @@ impl<M: Model> Operator for Tracker<M> {
     #[inline(always)]
     fn update(&self, track: &mut Self::State, reading: &M::Reading, cx: &mut Cx) -> Result<Self::Score, Reject> {
         let reading = reading.as_ref();
-        if let Some(value) = reading.iter().find(|value| value.abs() > MAX_MAGNITUDE) {
-            return Err(too_large(*value));
+        if reading.iter().fold(false, |is_large, value| is_large | (value.abs() > MAX_MAGNITUDE)) {
+            return Err(too_large(reading));
         }
         // Without a time a step is one event. Before a key's first reading there is nothing to move on.
         let gap = cx.elapsed().map_or(1.0, Duration::seconds);
@@ -266,6 +266,7 @@ impl<M: Model> Tracker<M> {
 }
 
 #[cold]
-fn too_large(value: f64) -> Reject {
+fn too_large(reading: &[f64]) -> Reject {
+    let value = reading.iter().find(|value| value.abs() > MAX_MAGNITUDE).unwrap_or(&MAX_MAGNITUDE);
     Reject(format!("{value:e} is beyond ±{MAX_MAGNITUDE:e}; if it stands for no reading, list it under `missing`"))
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::any::AnyBelief;
 use super::axes::{Axis, Noise};
 use super::config::ModelName;
+use super::fixed::Numbers;
 use super::model::{Normal, Residual};
 
 /// What is known of a position and its velocity.
@@ -39,6 +40,18 @@ impl Velocity {
     #[inline]
     fn velocity_variance(&self) -> f64 {
         self.remainder + self.variance * self.slope * self.slope
+    }
+}
+
+impl Numbers<5> for Velocity {
+    #[inline(always)]
+    fn from_numbers([position, velocity, variance, slope, remainder]: [f64; 5]) -> Self {
+        Self { position, velocity, variance, slope, remainder }
+    }
+
+    #[inline(always)]
+    fn numbers(self) -> [f64; 5] {
+        [self.position, self.velocity, self.variance, self.slope, self.remainder]
     }
 }
 

@@ -4,8 +4,8 @@ use deciban_core::operator::Estimator;
 
 use super::super::Tracker;
 use super::super::any::AnyModel;
-use super::super::axes::FixedAxes;
 use super::super::config::ModelName;
+use super::super::fixed::FixedAxes;
 use super::super::level::Level;
 use super::super::model::{Model, Residual};
 use super::super::velocity::Velocity;
@@ -95,9 +95,9 @@ impl Likelihood<'_> {
         let config = self.candidate.config(&values, None)?;
         // The commonest models have forms that are several times as fast.
         match (config.model, config.independent_axes()) {
-            (ModelName::Level, Some(1)) => self.by::<FixedAxes<Level, 1>>(values, near),
-            (ModelName::Velocity, Some(1)) => self.by::<FixedAxes<Velocity, 1>>(values, near),
-            (ModelName::Velocity, Some(2)) => self.by::<FixedAxes<Velocity, 2>>(values, near),
+            (ModelName::Level, Some(1)) => self.by::<FixedAxes<Level, 2, 1>>(values, near),
+            (ModelName::Velocity, Some(1)) => self.by::<FixedAxes<Velocity, 5, 1>>(values, near),
+            (ModelName::Velocity, Some(2)) => self.by::<FixedAxes<Velocity, 5, 2>>(values, near),
             _ => self.by::<AnyModel>(values, near),
         }
     }
