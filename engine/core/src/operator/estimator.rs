@@ -65,6 +65,7 @@ impl<O: Operator> Estimator<O> {
     /// Forgets every reading.
     pub fn restart(&mut self) {
         (self.state, self.score, self.last, self.timer) = (self.operator.start(), None, Time::NONE, Time::NONE);
+        self.cx.clock = Time::NONE;
     }
 
     /// Takes a reading, a number for each input with NaN for a missing one, and gives its decisions.
@@ -74,29 +75,41 @@ impl<O: Operator> Estimator<O> {
     }
 
     /// As [`Estimator::update`], for a reading taken at `time`.
-    #[inline]
+    #[inline(always)]
     pub fn update_at(&mut self, time: Time, reading: &[f64]) -> Result<&[Decision], Reject> {
         let declared = &self.spec.declared;
         let Some(shaped) = O::Reading::of(reading).filter(|_| reading.len() == declared.inputs.len()) else {
-            return Err(Reject(format!("a reading has {} numbers, not {}", declared.inputs.len(), reading.len())));
+            return Err(wrong_width(declared.inputs.len(), reading.len()));
         };
-        if reading.iter().any(|number| number.is_infinite()) {
+        let is_whole = reading.iter().fold(true, |is_whole, number| is_whole & number.is_finite());
+        if !is_whole && reading.iter().any(|number| number.is_infinite()) {
             return Err(Reject("the reading is not finite".into()));
         }
-        if declared.in_time_order && (time < self.last || time == Time::NONE) {
+        if declared.in_time_order && time < self.last.max(Time::EARLIEST) {
             return Err(Reject("the reading needs a time no earlier than the last".into()));
         }
         self.cx.forget();
-        (self.score, self.cx.clock) = (None, self.cx.clock.max(time));
-        if declared.takes(reading) {
-            (self.cx.time, self.cx.previous, self.cx.wake) = (time, self.last, None);
-            self.score =
-                Some(self.operator.update(&mut self.state, shaped, &mut self.cx).inspect_err(|_| self.cx.withdraw())?);
-            self.timer = self.cx.wake.unwrap_or(self.timer);
-            if declared.in_time_order {
-                self.last = time;
+        self.cx.clock = self.cx.clock.max(time);
+        if !is_whole && !declared.takes(reading) {
+            self.score = None;
+            return Ok(&[]);
+        }
+        (self.cx.time, self.cx.previous) = (time, self.last);
+        match self.operator.update(&mut self.state, shaped, &mut self.cx) {
+            Ok(score) => self.score = Some(score),
+            Err(reject) => {
+                self.score = None;
+                self.cx.withdraw();
+                return Err(reject);
             }
         }
+        if declared.in_time_order {
+            self.last = time;
+        }
+        if !self.cx.has_acted {
+            return Ok(&[]);
+        }
+        self.timer = self.cx.wake.unwrap_or(self.timer);
         Ok(&self.cx.decisions)
     }
 
@@ -183,4 +196,9 @@ impl<O: Operator> Estimator<O> {
     fn getter(&self, name: &str) -> Option<&Getter<O>> {
         self.spec.getters.get(self.spec.declared.estimates.iter().position(|estimate| estimate.name == name)?)
     }
+}
+
+#[cold]
+fn wrong_width(wanted: usize, given: usize) -> Reject {
+    Reject(format!("a reading has {wanted} numbers, not {given}"))
 }
