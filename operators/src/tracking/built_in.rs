@@ -4,7 +4,7 @@ use std::array::from_fn;
 use std::f64::consts::TAU;
 use std::sync::Arc;
 
-use super::config::{Config, Coordinates, Measure, Nonlinear};
+use super::config::{Config, Coordinates, DEFAULT_REJECT_SD, Measure, Nonlinear};
 use super::gaussian::{Gaussian, Map, Observation, Observations, SharedNoise};
 use super::joint::{Dynamics, Unpacked};
 use super::layout::{Layout, Sensor};
@@ -12,7 +12,7 @@ use super::model::{FullScore, Normal, Quantity};
 use super::motion::Motion;
 use super::radar::Radar;
 use super::sphere::Frame;
-use super::ud::{Ud, dot};
+use super::ud::{Ud, dot, unit};
 
 /// A pattern outlives its track once it is this many periods old. Before that, it may rest on the very
 /// readings that lost the track.
@@ -21,6 +21,9 @@ const PERIODS_TO_TRUST: f64 = 2.0;
 /// Each such loss halves its age, counted up to this, so that a run of them shows it to be wrong.
 const MOST_PERIODS: f64 = 16.0;
 
+/// A spread of speeds, in metres a second, ten times which nothing on Earth or in orbit reaches.
+const ANY_SPEED_SD: f64 = 1000.0;
+
 pub struct BuiltIn<const N: usize> {
     layout: Arc<Layout>,
     motions: Vec<Motion>,
@@ -28,12 +31,23 @@ pub struct BuiltIn<const N: usize> {
     stride: usize,
     initial: Option<Gaussian<N>>,
     is_unscented: bool,
+    /// Whether velocities are in metres a second.
+    has_true_speeds: bool,
 }
 
 impl<const N: usize> BuiltIn<N> {
     pub fn new(config: &Config, layout: Arc<Layout>, motions: Vec<Motion>, initial: Option<Gaussian<N>>) -> Self {
         let stride = motions.first().map_or(1, Motion::states);
-        Self { layout, motions, stride, initial, is_unscented: config.nonlinear == Some(Nonlinear::Unscented) }
+        let has_true_speeds =
+            layout.coordinates == Coordinates::Geographic && stride > 1 && config.process_per.is_some();
+        Self {
+            has_true_speeds,
+            layout,
+            motions,
+            stride,
+            initial,
+            is_unscented: config.nonlinear == Some(Nonlinear::Unscented),
+        }
     }
 
     fn prior(&self, was_lost: bool) -> Gaussian<N> {
@@ -64,6 +78,19 @@ impl<const N: usize> BuiltIn<N> {
         if let Some(frame) = self.frame_at_mean(belief) {
             (belief.frame, belief.state.mean[0], belief.state.mean[self.stride]) = (Some(frame), 0.0, 0.0);
         }
+    }
+
+    /// The `nis` of the first velocity that `after` has, if nothing could move so fast. The fixes that give a
+    /// track its velocity cannot be checked in any other way.
+    fn impossible_start(&self, before: &Gaussian<N>, after: &Gaussian<N>) -> Option<f64> {
+        if !self.has_true_speeds || before.knows(1) {
+            return None;
+        }
+        let surprise = |axis: usize| {
+            let Normal { mean, variance } = after.along(&unit(axis * self.stride + 1))?;
+            Some(mean * mean / (variance + ANY_SPEED_SD * ANY_SPEED_SD))
+        };
+        Some(surprise(0)? + surprise(1)?).filter(|nis| *nis > DEFAULT_REJECT_SD * DEFAULT_REJECT_SD)
     }
 
     /// The values that `reading` has from `sensor`, as observations of `belief`.
@@ -134,6 +161,7 @@ impl<const N: usize> Dynamics<N> for BuiltIn<N> {
             }
             let ((mut observations, shared), mut after) = (self.observe(belief, sensor, reading), belief.state.clone());
             let nis = after.correct(&mut observations, shared.as_ref(), &mut score.residuals, &mut |_| {});
+            let nis = nis + self.impossible_start(&belief.state, &after).filter(|nis| *nis > gate).unwrap_or(0.0);
             score.nis += nis;
             if accepted + nis <= gate {
                 (belief.state, accepted) = (after, accepted + nis);

@@ -20,7 +20,7 @@ pub fn gate(config: &Config, problems: &mut Problems) -> f64 {
         Gate::Enabled(true) => DEFAULT_REJECT_SD,
         Gate::Enabled(false) => f64::INFINITY,
     };
-    problems.require(sd > 0.0, "reject_sd", "must be above 0, or false to let every reading update the track");
+    problems.require(sd >= 1.0, "reject_sd", "must be at least 1, or false to let every reading update the track");
     sd * sd
 }
 

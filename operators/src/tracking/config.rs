@@ -94,7 +94,8 @@ pub struct Config {
     /// as `"30s"`, for a number of readings, or `"all"` until the input ends. An event leaves when its key
     /// has a reading that much later, or expires. It then has only its time, its key, the estimates, and each
     /// value as `reading`. A key may hold back 1,000,000 readings, or 100,000 if the model has over 6
-    /// states, or 10,000 if over 16. Decisions and summaries are not smoothed.
+    /// states, or 10,000 if over 16. Decisions and summaries are not smoothed. On a live source, `"all"` needs
+    /// `expire_after` to end a track.
     pub(super) smooth: Option<Lag>,
     /// The share of readings that are called outliers when the model is right. Such a reading still
     /// updates the track. 0 flags only those beyond `reject_sd`. Default: 0.001.
@@ -219,7 +220,8 @@ pub enum Coordinates {
     Cartesian,
     /// A latitude and a longitude, in degrees, as are their `estimate` and `forecast`. All else is in metres
     /// north and east, on a sphere of the Earth's mean radius. Adds `speed`, in metres a second, and
-    /// `course`, in degrees clockwise from north. A fix that lacks either value is missing.
+    /// `course`, in degrees clockwise from north. A fix that lacks either value is missing, as is
+    /// exactly 0, 0. One that would start a track at over 10 km/s is an outlier.
     Geographic,
     /// Angles, for which 359 is next to 0. Estimates lie from 0 up to 360.
     Degrees,

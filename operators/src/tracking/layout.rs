@@ -185,8 +185,9 @@ impl Layout {
     pub fn value(&self, reading: &[f64], index: usize) -> Option<f64> {
         let (channel, value) = (self.channels.get(index)?, *reading.get(index)?);
         let is_ours = channel.condition.is_none_or(|condition| reading[condition] == 1.0);
-        (is_ours && !value.is_nan() && channel.partner.is_none_or(|partner| !reading[partner].is_nan()))
-            .then_some(value)
+        // A receiver without a fix often reports 0, 0.
+        let is_fix = |partner: usize| !reading[partner].is_nan() && (value, reading[partner]) != (0.0, 0.0);
+        (is_ours && !value.is_nan() && channel.partner.is_none_or(is_fix)).then_some(value)
     }
 
     /// The index, channel and value of each of `channels` that `reading` has.

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::{Config, ModelName};
 use super::estimates::Estimates;
-use super::layout::Layout;
+use super::layout::{Channel, Layout};
 use super::model::{Design, MAX_MAGNITUDE, Model, Normal, Quantity, Score, Step, Turn};
 use super::motion::Motion;
 use super::{LevelKalman, VelocityKalman, check, chi_square};
@@ -256,7 +256,9 @@ impl<M: Model> Tracker<M> {
             sds @ ..1e6 => format!("{sds:.1}"),
             _ => "over a million".into(),
         };
-        let field = score.furthest().and_then(|index| self.layout.channels.get(index)).map_or("", |it| &it.field);
+        let Some(Channel { field, .. }) = score.furthest().and_then(|index| self.layout.channels.get(index)) else {
+            return format!("The reading implies an impossible speed{outcome}.");
+        };
         if score.scored().count() == 1 {
             format!("The reading of {field} is {distance} standard deviations from its prediction{outcome}.")
         } else {

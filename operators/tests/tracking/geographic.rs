@@ -124,3 +124,21 @@ fn an_angle_turns_through_north() {
         assert_near(filter.estimate("velocity"), 0.07 * turn, 1e-9);
     }
 }
+
+#[test]
+fn wild_fixes_at_the_start_give_no_estimate_rather_than_a_wrong_one() {
+    for model in ["velocity", "acceleration"] {
+        for (wild_steps, wild) in [(0..1, [10.0, 10.0]), (1..2, [10.0, 10.0]), (0..5, [0.0; 2]), (6..12, [0.0; 2])] {
+            let mut filter = timed::<Kalman>(with(globe(), json!({ "model": model })));
+            for step in 0..20 {
+                let [latitude, longitude, _] = sail([52.0, -1.0, 45.0], 10.0 * f64::from(step));
+                let is_wild = wild_steps.contains(&step);
+                filter.update_at(at(step.into()), &if is_wild { wild } else { [latitude, longitude] }).unwrap();
+                let error = filter.estimate("lat.estimate").map(|estimate| (estimate - latitude).abs());
+                assert!(error.is_none_or(|error| error < 1e-6 || is_wild && step < 2), "{model} {wild_steps:?} {step}");
+                assert!(filter.estimate("speed").is_none_or(|speed| (speed - 10.0).abs() < 1e-3));
+            }
+            assert_near(filter.estimate("speed"), 10.0, 1e-3);
+        }
+    }
+}

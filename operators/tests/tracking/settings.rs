@@ -25,7 +25,7 @@ fn a_built_in_model_reports_every_fault() {
             "initial_velocity_sd: belongs to model = \"velocity\" or \"acceleration\", not \"level\"",
             "transition: belongs to model = \"custom\", not \"level\"",
             "outlier_tail: must be at least 0 and below 1",
-            "reject_sd: must be above 0, or false to let every reading update the track",
+            "reject_sd: must be at least 1, or false to let every reading update the track",
             "value: lists `x` twice",
             "value: `nis` is also the name of an estimate; rename the field with `derive`",
             "measurement_sd.1: must be above 0",
