@@ -34,6 +34,7 @@ const OFTEN_LOST: (f64, usize) = (0.003, 12);
 const SHARPEST_TURN: f64 = 1000.0;
 
 /// A model at its most likely.
+#[derive(Clone)]
 pub struct Fitted<'a> {
     pub candidate: &'a Candidate,
     pub best: Point,
@@ -74,14 +75,26 @@ impl Fitted<'_> {
         Likelihood { candidate: self.candidate, data, marks: &self.marks }
     }
 
-    fn settled(mut self, data: &Data<'_>) -> Self {
+    fn settled(self, data: &Data<'_>) -> Self {
+        let plain = self.after_rounds(data);
+        if !plain.is_often_lost() {
+            return plain;
+        }
+        let turning = Self { follows_turns: true, ..plain }.after_rounds(data);
+        // A wild reading in the midst of a turn came back with it. The wider gate may now tell the two apart.
+        let screened = Self { follows_turns: false, ..turning.clone() }.after_rounds(data);
+        if screened.is_often_lost() { turning } else { screened }
+    }
+
+    fn after_rounds(mut self, data: &Data<'_>) -> Self {
         let _ = (0..MOST_ROUNDS).all(|_| self.refit(data, DEFAULT_REJECT_SD, true));
+        self
+    }
+
+    fn is_often_lost(&self) -> bool {
         let runs = self.marks.split(|mark| *mark == Mark::Used);
         let lost: usize = runs.filter(|run| run.contains(&Mark::Jump)).map(<[Mark]>::len).sum();
-        if self.follows_turns || lost <= OFTEN_LOST.1.max((OFTEN_LOST.0 * self.marks.len() as f64) as usize) {
-            return self;
-        }
-        Self { follows_turns: true, ..self }.settled(data)
+        lost > OFTEN_LOST.1.max((OFTEN_LOST.0 * self.marks.len() as f64) as usize)
     }
 
     /// Fits again without what `gate` rejects, and says whether that changed much.
