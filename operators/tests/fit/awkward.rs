@@ -33,11 +33,11 @@ fn readings_with_nothing_to_teach_are_refused() {
 }
 
 #[test]
-fn a_level_that_never_moves_has_no_process_noise() {
+fn a_level_that_never_moves_gets_the_most_process_noise_that_fits() {
     // Readings that alternate are further from a moving level than any noise is.
     let findings = fit(&level(), &untimed((0..200).map(|step| f64::from(step % 2))));
     let [estimate, low, high] = found(&findings, "process_sd");
-    assert!(estimate == 0.0 && low == 0.0 && high > 0.0 && high < 0.1, "{findings:#?}");
+    assert!(estimate == high && low == 0.0 && high > 0.0 && high < 0.1, "{findings:#?}");
     assert_found(&findings, "measurement_sd", 0.5, 0.01);
     assert_says(&findings, "no process_sd");
 }
@@ -60,6 +60,11 @@ fn the_steps_of_a_coarse_sensor_are_not_outliers() {
     assert!((5..100).contains(&changes));
     let findings = fit(&level(), &untimed(steps));
     assert_says(&findings, "prediction: 1 (");
+    assert_says(&findings, "first and last of each run");
+    assert_found(&findings, "process_sd", 0.02, 0.3);
+
+    let brisk = walk(1500, &mut StdRng::seed_from_u64(2)).into_iter().map(|it| (0.3 * it).round());
+    let findings = fit(&level(), &untimed(brisk));
     assert_found(&findings, "measurement_sd", 12_f64.powf(-0.5), 0.001);
     assert_says(&findings, "The sensor is coarse");
 }
@@ -118,4 +123,25 @@ fn settings_of_another_model_are_removed() {
     let findings = fit(&written, &series);
     assert!(findings.settings["process_sd"].is_null() && findings.settings["process_per"].is_null());
     Estimator::<Kalman>::timed(with(&written, findings.settings)).unwrap();
+}
+
+#[test]
+fn a_disk_read_in_whole_numbers_is_forecast_to_fill() {
+    let free = |minute: u32| (100.0 - 0.02 * f64::from(minute)).round();
+    let times: Vec<Time> = (0..600).map(|minute| at(60.0 * f64::from(minute))).collect();
+    let series = Series { times, numbers: (0..600).map(free).collect(), ..Series::default() };
+    let written = json!({ "value": "free", "limit": { "below": 0 } });
+    let mut filter =
+        Estimator::<Kalman>::timed(with(&written, fit(&written, std::slice::from_ref(&series)).settings)).unwrap();
+    series.times.iter().zip(&series.numbers).for_each(|(time, x)| _ = filter.update_at(*time, &[*x]).unwrap());
+    let hours = filter.estimate("time_to_limit").unwrap_or(f64::NAN) / 3600.0;
+    assert!((hours / 73.3 - 1.0).abs() < 0.3, "{hours}");
+}
+
+#[test]
+fn swapped_coordinates_are_named() {
+    let numbers = (0..50).flat_map(|step| [120.0 + 1e-4 * f64::from(step * step), 30.0]).collect();
+    let series = Series { times: (0..50).map(|step| at(step.into())).collect(), numbers, ..Series::default() };
+    let settings = json!({ "value": ["lon", "lat"], "coordinates": "geographic" });
+    assert!(try_fit(&settings, json!({}), &[series]).unwrap_err().to_string().contains("takes the latitude first"));
 }

@@ -11,6 +11,7 @@ mod data;
 mod interval;
 mod likelihood;
 mod parameter;
+mod repeats;
 mod report;
 mod screen;
 mod search;
@@ -18,14 +19,21 @@ mod search;
 use candidate::{Candidate, MODELS};
 use data::Data;
 use deciban_core::config::{self, Names, Settings};
+use deciban_core::operator::Reject;
 use deciban_core::problem::Problems;
 use deciban_core::study::{Findings, Fit, Question, Recording};
+use deciban_core::time::Time;
 use schemars::JsonSchema;
 use screen::Fitted;
 use search::Precision;
 use serde::Deserialize;
 
+use super::any::AnyModel;
+
 pub const FIT: Fit = Fit { options: || schemars::schema_for!(Options), complete, run };
+
+/// Models whose forecast stays where it is, or returns to a mean.
+const WITHOUT_TREND: [&str; 3] = ["level", "mean_reverting", "matern"];
 
 /// The options of `deciban fit` for `kalman`.
 #[derive(Deserialize, JsonSchema)]
@@ -63,12 +71,18 @@ fn run(question: &Question<'_>, recording: &Recording) -> Result<Findings, Probl
             "only the built-in models can be fitted; a custom one is all in its matrices",
         ));
     }
-    let all = Data::of(recording);
+    // A parked vehicle's repeats are the truth.
+    let is_geographic = question.settings.get("coordinates").is_some_and(|it| it == "geographic");
+    let values = if is_geographic { 0 } else { Candidate::new(MODELS[0], question, &[], None).fields.len() };
+    let thinned = repeats::without_repeats(recording, values);
+    let all = Data::of(thinned.as_ref().unwrap_or(recording));
     let sample = all.sample();
     let count = if named.is_some() && options.rank == Some(false) { 1 } else { MODELS.len() };
     let candidates =
         models(question).take(count).map(|model| Candidate::new(model, question, &options.keep.0, Some(&all)));
-    let candidates: Vec<Candidate> = candidates.filter(Candidate::is_possible).collect();
+    let needs_trend = named.is_none() && question.settings.contains_key("limit");
+    let suits = |it: &Candidate| it.is_possible() && !(needs_trend && WITHOUT_TREND.contains(&it.model));
+    let candidates: Vec<Candidate> = candidates.filter(suits).collect();
     let first = candidates.first().filter(|first| named.is_none_or(|model| model == first.model));
     // The settings ran with stand-ins, so only the size of the first guesses can be at fault.
     let first = first.ok_or_else(|| Problems::of("value", search::OUT_OF_RANGE))?;
@@ -79,7 +93,10 @@ fn run(question: &Question<'_>, recording: &Recording) -> Result<Findings, Probl
         let marks = fits.last().map(|last| last.marks.clone());
         match screen::fit(candidate, &sample, marks) {
             Ok(fitted) => fits.push(fitted),
-            Err(why) if fits.is_empty() => return Err(Problems::of("value", why)),
+            Err(why) if fits.is_empty() => {
+                let cause = first_rejection(candidate, recording).map(|reason| format!("; one was rejected: {reason}"));
+                return Err(Problems::of("value", why + &cause.unwrap_or_default()));
+            }
             Err(why) => failures.push(format!("The `{}` model was not fitted: {why}.", candidate.model)),
         }
     }
@@ -88,6 +105,16 @@ fn run(question: &Question<'_>, recording: &Recording) -> Result<Findings, Probl
     let chosen = if sample.len() < all.len() { chosen.extended(&all) } else { Ok(chosen) };
     let chosen = chosen.and_then(|chosen| chosen.refined(&all, Precision::Fine));
     let mut findings = report::findings(&chosen.map_err(|why| Problems::of("value", why))?, &all, &ranking);
+    let coarse = "Most readings repeat the one before, so only the first and last of each run were used.";
+    findings.remarks.extend(thinned.is_some().then(|| coarse.into()));
     findings.remarks.extend(failures);
+    findings.remarks.extend(needs_trend.then(|| "Only models that can run towards a `limit` were tried.".into()));
     Ok(findings)
+}
+
+/// Why the filter would turn away a reading of `recording`, if it would.
+fn first_rejection(candidate: &Candidate, recording: &Recording) -> Option<Reject> {
+    let mut filter = candidate.filter::<AnyModel>(&candidate.start(), None)?;
+    let mut readings = recording.series.iter().flat_map(|series| series.numbers.chunks_exact(recording.width.max(1)));
+    readings.find_map(|reading| filter.update_at(Time(0), reading).err())
 }

@@ -37,13 +37,14 @@ pub fn findings(fitted: &Fitted<'_>, data: &Data<'_>, ranking: &[Rank]) -> Findi
         let mut value = best.values[index];
         let is_noise = !matches!(parameter.kind, Kind::Time | Kind::Mean);
         if is_noise && low == 0.0 && high.is_finite() && best.information[index][index] < VANISHED {
-            let consequence = match parameter.kind {
-                Kind::Process => "With 0 the filter settles for good; take the bound if it should go on adapting",
-                _ => "It cannot be 0, so it is set to a tenth of that",
+            // A filter without process noise would settle for good, and miss the first change that came.
+            let (consequence, share) = match parameter.kind {
+                Kind::Process => ("It is set to that, so that the filter goes on adapting", 1.0),
+                _ => ("It cannot be 0, so it is set to a tenth of that", 0.1),
             };
             let bound = rounded(high);
             remarks.push(format!("The readings show no {name}, and rule out more than {bound}. {consequence}."));
-            value = if parameter.kind == Kind::Process { 0.0 } else { high / 10.0 };
+            value = high * share;
         } else if parameter.rounding > 0.0 && parameter.is_at_floor(value) {
             remarks.push(format!("The sensor is coarse, so {name} is the error of rounding to its steps."));
         } else if low == 0.0 && parameter.kind != Kind::Mean || high == f64::INFINITY {
