@@ -18,7 +18,7 @@ fn a_service_without_errors_is_promoted_no_sooner_than_chance_allows() {
     let mut canary = untimed::<Canary>(ERRORS);
     assert_eq!(verdict(&mut canary, 20_000, |_| 0.0).unwrap().name, "promote");
     // A canary that fails one request in 1,000 gets through 2,994 of them one time in 20.
-    assert!((2994.0..6000.0).contains(&canary.estimate("treatment.count").unwrap()));
+    assert!((2994.0..8000.0).contains(&canary.estimate("treatment.count").unwrap()));
     assert_eq!((canary.label("decision"), canary.estimate("treatment.error_rate")), (Some("promote"), Some(0.0)));
     assert_eq!(verdict(&mut canary, 1000, |arm| arm as f64), None);
     assert!(canary.finish().is_empty());

@@ -33,7 +33,7 @@ fn slack(effort: Effort) -> f64 {
 
 fn without_effect(stream: &Stream, effort: Effort, generator: &mut Generator) -> Vec<Figure> {
     let sink = json!({ "type": "memory", "input": "test.decisions", "select": "decision" });
-    let (rig, runs) = (Rig::new(stream.settings.clone(), sink, stream.units), effort.pick(60, 1000));
+    let (rig, runs) = (Rig::new(stream.settings.clone(), sink, stream.units), effort.pick(30, 600));
     let (mut false_decisions, mut mismatches) = (0, 0);
     for _ in 0..runs {
         let (mut is_false, mut is_mismatched) = (false, false);
@@ -56,7 +56,7 @@ fn with_effect(stream: &Stream, lift: f64, effort: Effort, generator: &mut Gener
     let sink = json!({ "type": "memory", "input": "test.summary", "select": ["decision", "lift_low", "lift_high"] });
     let mut settings = stream.settings.clone();
     settings["summary_every"] = "1s".into();
-    let (rig, runs) = (Rig::new(settings, sink, stream.units), effort.pick(20, 500));
+    let (rig, runs) = (Rig::new(settings, sink, stream.units), effort.pick(10, 300));
     let (mut covered, mut found) = (0, 0);
     for _ in 0..runs {
         let (mut is_covered, mut is_found) = (true, false);

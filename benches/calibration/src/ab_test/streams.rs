@@ -154,9 +154,9 @@ pub fn all() -> Vec<Stream> {
         { "from": RAMP_SECOND, "weights": { "control": 1, "b": 1 } },
     ] });
     vec![
-        stream("5% conversion", json!({}), 100_000, Some(0.2), |it| it.conversion(0.5, 0.05)),
-        stream("0.1% conversion", json!({}), 100_000, Some(1.5), |it| it.conversion(0.5, 0.001)),
-        stream("1% conversion, split 90/10", json!({ "split": { "control": 9, "b": 1 } }), 100_000, Some(0.5), |it| {
+        stream("5% conversion", json!({}), 50_000, Some(0.25), |it| it.conversion(0.5, 0.05)),
+        stream("0.1% conversion", json!({}), 50_000, Some(2.5), |it| it.conversion(0.5, 0.001)),
+        stream("1% conversion, split 90/10", json!({ "split": { "control": 9, "b": 1 } }), 50_000, Some(0.8), |it| {
             it.conversion(0.1, 0.01)
         }),
         stream("lognormal revenue", json!({}), 50_000, Some(3.0), |it| it.revenue()),

@@ -41,8 +41,8 @@ pub struct CanaryConfig {
     pub error_tolerance: Option<Tolerance>,
     /// The field that holds a request's latency, in any unit.
     pub latency: Option<String>,
-    /// How much higher each quantile of the canary's latency may be, in the same way. If latencies are rounded
-    /// coarsely, add one step, as in `["10%", 1]`. Default: `"10%"`.
+    /// How much higher each quantile of the canary's latency may be, in the same way. Rounded latencies
+    /// are taken to lie evenly over their step. Default: `"10%"`.
     pub latency_tolerance: Option<Tolerance>,
     /// The quantiles of latency to compare: up to 8, and none above 0.999. Default: `[0.5, 0.9, 0.99]`.
     pub quantiles: Option<Vec<f64>>,

@@ -13,13 +13,19 @@ const FULL_SAMPLE: usize = 1000;
 const FULL_ABOVE: f64 = 40.0;
 
 /// One quantile of the control's recent latencies.
+///
+/// Latencies that were rounded are taken to lie evenly over their step. A quantile would otherwise jump by a
+/// whole step, which may be more than the tolerance, for a change however small.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Cutoff {
+    /// The latency that holds the quantile.
     at: f64,
-    /// How far a latency equal to it counts as slower, so that just the right share of the control's do.
+    /// How far a latency equal to it counts as slow, so that just the right share of the control's do.
     tie: f64,
-    /// The most that the tolerance allows the treatment.
-    limit: f64,
+    /// What latencies are rounded to; 0 if they show no sign of that.
+    step: f64,
+    /// How much slower the tolerance allows the treatment to be.
+    allowed: f64,
 }
 
 impl Cutoff {
@@ -32,19 +38,26 @@ impl Cutoff {
         let at = *sample.select_nth_unstable_by(rank, f64::total_cmp).1;
         let above = sample.iter().filter(|latency| **latency > at).count() as f64;
         let equal = sample.iter().filter(|latency| **latency == at).count() as f64;
-        // A latency that meets the limit but for rounding is within it.
-        let limit = (tolerance.limit(at) * (1.0 + 1e-12)).min(f64::MAX);
-        Some(Self { at, tie: (slower - above) / equal, limit })
+        let tie = (slower - above) / equal;
+
+        let gaps = sample.iter().map(|latency| (latency - at).abs()).filter(|gap| *gap > 0.0);
+        let gap = if equal > 1.0 { gaps.reduce(f64::min) } else { None };
+        let step = gap.filter(|gap| *gap <= at || at == 0.0).unwrap_or(0.0);
+        let level = (at + step * (0.5 - tie)).max(0.5 * step).min(f64::MAX);
+        // A latency that meets the limit but for the last digits is within it.
+        let allowed = (level * (tolerance.relative + 1e-12) + tolerance.absolute * (1.0 + 1e-12)).min(f64::MAX);
+        Some(Self { at, tie, step, allowed })
     }
 
     /// How far a request of `arm` counts as slow. The treatment has more of those than the control if, and
-    /// only if, its quantile is above the limit.
+    /// only if, its quantile is higher than is allowed.
     #[inline]
     pub fn hit(&self, arm: usize, latency: f64) -> f64 {
-        match arm {
-            0 if latency == self.at => self.tie,
-            0 => f64::from(latency > self.at),
-            _ => f64::from(latency > self.limit),
+        let excess = latency - self.at - if arm == 0 { 0.0 } else { self.allowed };
+        match excess {
+            _ if self.step > 0.0 => (self.tie + excess / self.step).clamp(0.0, 1.0),
+            0.0 if arm == 0 => self.tie,
+            _ => f64::from(excess > 0.0),
         }
     }
 }
