@@ -29,8 +29,8 @@ enum Command {
     Simulate(Box<command::simulate::Args>),
 }
 
-const EXIT_STATUS: &str =
-    "Exit status: 0 clean; 1 failed while running; 2 wrong usage or pipeline; 3 some records were rejected.";
+const EXIT_STATUS: &str = "Exit status: 0 clean; 1 failed while running; 2 wrong usage or pipeline; 3 some records were rejected; \
+     10 to 13 outcomes of --until-decision.";
 
 fn main() -> ExitCode {
     let outcome = match Command::parse() {

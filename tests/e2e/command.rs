@@ -2,8 +2,10 @@
 
 mod apply;
 mod check;
+mod gate;
 mod overrides;
 mod overwrite;
+mod plan;
 mod run;
 
 use crate::harness::Folder;

@@ -43,6 +43,20 @@ fn banburismus_tells_the_pairs_in_depth_from_the_others() {
     assert_eq!(verdicts(&outcome, "pair"), ["AB upper", "AC lower", "BD lower", "CD upper"]);
 }
 
+#[test]
+fn the_experiment_finds_the_better_checkout() {
+    let outcome = Folder::with(&[]).run(&run_line("experiments-ab")).exits(0);
+    assert_eq!(verdicts(&outcome, "experiment"), ["checkout better"]);
+    let [low, high] = ["lift_low", "lift_high"].map(|end| outcome.records()[0][end].as_f64().unwrap());
+    assert!(0.0 < low && (low..high).contains(&(0.42 / 0.25 - 1.0)));
+}
+
+#[test]
+fn the_slow_canary_fails_its_gate() {
+    let outcome = Folder::with(&[]).run(&format!("{} --until-decision", run_line("experiments-canary"))).exits(10);
+    assert_eq!(outcome.says("latency is beyond its tolerance").column("/decision"), json!(["rollback"]));
+}
+
 /// The letters of a German text, from 0 to 25, with umlauts spelled out.
 fn letters(path: PathBuf) -> Vec<u8> {
     let spellings = [("ä", "ae"), ("ö", "oe"), ("ü", "ue"), ("ß", "ss")];

@@ -177,8 +177,13 @@ impl Daemon {
     }
 
     /// Sends SIGTERM and waits for the end. The outcome has the lines not yet taken.
-    pub fn terminate(mut self) -> Outcome {
+    pub fn terminate(self) -> Outcome {
         self.signal("TERM");
+        self.ended()
+    }
+
+    /// Waits for it to end by itself, with its standard input still open.
+    pub fn ended(mut self) -> Outcome {
         let rest = |lines: &Receiver<String>| std::iter::from_fn(|| lines.recv_timeout(PATIENCE).ok()).collect();
         let (stdout, stderr) = (rest(&self.stdout), rest(&self.stderr));
         Outcome { status: self.child.wait().unwrap().code(), stdout, stderr }

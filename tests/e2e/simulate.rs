@@ -118,3 +118,16 @@ fn wrong_flags_are_named_before_any_event() {
         assert_eq!(simulate(flags).exits(2).says(message).stdout, "");
     }
 }
+
+#[test]
+fn an_experiment_has_arms_with_their_own_shares_and_laws() {
+    let flags = "--keys 1 -n 4000 --split old=9,new=1 --arm-dist 'new:{dist=\"normal\",mean=5,sd=1}' \
+                 --change-at 2001 --change-split new --truth";
+    let summary = applied(flags, "moments --key changed,arm --value value");
+    assert_eq!(summary.column("/key/arm"), json!(["old", "new", "new"]));
+    let (counts, means) = (numbers(summary.column("/count")), numbers(summary.column("/mean")));
+    assert!((counts[1] - 200.0).abs() < 45.0 && counts[2] == 2000.0);
+    assert!(means.iter().zip([0.0, 5.0, 5.0]).all(|(mean, truth)| (mean - truth).abs() < 0.25));
+    simulate("--split a,b --arm-dist 'c:{dist=\"poisson\",rate=1}'").exits(2).says("there is no arm \"c\"");
+    simulate("--split a=0,b=0").exits(2).says("--split: the weights must be 0 or more");
+}
