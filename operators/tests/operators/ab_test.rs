@@ -217,6 +217,19 @@ fn a_declared_ramp_compares_within_periods_and_an_undeclared_one_is_refused() {
 }
 
 #[test]
+fn a_ramp_too_slight_to_detect_at_once_yields_no_winner_meanwhile() {
+    let rng = &mut seeded();
+    for share in [0.38, 0.45, 0.48] {
+        let is_misled = |_: &u32| {
+            let trial = Trial::new(EVENTS, "").run((1000, share), rng, converts([0.05; 2]));
+            trial.run((1500, 0.5), rng, converts([0.6; 2])).names().iter().any(|name| *name != "split_mismatch")
+        };
+        let misled = (0..100).filter(is_misled).count();
+        assert!(misled <= 5, "{misled} of 100 from a share of {share}");
+    }
+}
+
+#[test]
 fn an_undeclared_ramp_shows_in_events_that_are_not_in_order_of_time() {
     let (rng, mut seconds) = (&mut seeded(), (0..8000).collect::<Vec<u32>>());
     seconds.shuffle(rng);

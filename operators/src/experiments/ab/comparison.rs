@@ -48,6 +48,15 @@ impl<'a> Comparison<'a> {
         self.evidence_in(&self.plain)
     }
 
+    /// The same, if the difference were smaller by `bias`.
+    pub fn evidence_beyond(&self, bias: f64) -> Option<f64> {
+        let difference = self.plain.difference();
+        self.evidence_in(&Contrast {
+            arm: self.plain.arm - bias.min(difference.abs()).copysign(difference),
+            ..self.plain
+        })
+    }
+
     /// The likelihood ratio of a gain of `min_effect` against none.
     pub fn promise(&self) -> Option<f64> {
         Some(self.signal(&self.plain)?.point(self.sought(self.so_far(self.metric.effect?))))

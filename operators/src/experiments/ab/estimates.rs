@@ -104,7 +104,8 @@ impl<'a> Row<'a> {
         let finding = row.arm().ruling.as_ref().map(|ruling| ruling.finding);
         let stands = finding.map_or(row.experiment.mismatch.is_none(), |finding| finding != Finding::SplitMismatch);
         row.comparison().filter(|_| stands)?;
-        let now = row.trusted().and_then(|comparison| comparison.evidence()).filter(|_| row.experiment.is_aligned());
+        let now = row.trusted().filter(|_| row.experiment.is_aligned());
+        let now = now.and_then(|comparison| row.experiment.evidence(row.design, row.index, &comparison));
         Some(exp(-row.arm().peak.max(now.map_or(0.0, |nats| nats + log(row.arm().allowance)))))
     }
 }

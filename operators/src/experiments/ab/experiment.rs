@@ -71,6 +71,11 @@ impl Period {
     pub fn counts(&self) -> Counts {
         self.sums.iter().map(|metrics| metrics[0].count).collect()
     }
+
+    /// The main metric of all arms together, or 0 while there is none.
+    pub fn level(&self, design: &Design) -> f64 {
+        Some(level(design, self.sums.iter())).filter(|level| level.is_finite()).unwrap_or(0.0)
+    }
 }
 
 /// Where the exports of totals stand.
@@ -296,13 +301,22 @@ impl Experiment {
 
     /// An arm's main metric over all its units.
     pub(super) fn level(&self, design: &Design, arm: usize) -> f64 {
-        let is_ratio = design.model.metrics[0].denominator.is_some();
-        let periods = self.periods.iter().map(|period| period.sums[arm][0].moments(is_ratio));
-        periods
-            .reduce(|all, next| all.with(&next))
-            .filter(|all| all.count > 0.0)
-            .as_ref()
-            .map_or(f64::NAN, Moments::level)
+        level(design, self.periods.iter().map(|period| &period.sums[arm]))
+    }
+
+    /// The evidence in an arm's `comparison` by the main metric, less what an unannounced ramp may explain.
+    pub(super) fn evidence(&self, design: &Design, arm: usize, comparison: &Comparison<'_>) -> Option<f64> {
+        let plain = comparison.evidence()?;
+        if plain <= 0.0 || design.split_alpha == 0.0 {
+            return Some(plain);
+        }
+        let sign = comparison.plain.difference().signum();
+        let bias = |period: &Period| {
+            let counts = period.counts();
+            let weight = counts[arm] as f64 / self.arms[arm].count as f64;
+            weight * period.history.confounding(&counts, period.level(design), arm, sign)
+        };
+        comparison.evidence_beyond(self.periods.iter().map(bias).sum())
     }
 
     /// The share of units whose `attribution` has surely run out.
@@ -311,4 +325,11 @@ impl Experiment {
         let closed = self.periods.iter().map(|period| period.history.entered_by(self.latest().before(window)));
         closed.sum::<u64>() as f64 / self.units as f64
     }
+}
+
+/// The main metric over several groups of units, given the sums of each one's metrics.
+fn level<'a>(design: &Design, groups: impl Iterator<Item = &'a Vec<Sums>>) -> f64 {
+    let is_ratio = design.model.metrics[0].denominator.is_some();
+    let all = groups.map(|metrics| metrics[0].moments(is_ratio)).reduce(|all, next| all.with(&next));
+    all.filter(|all| all.count > 0.0).as_ref().map_or(f64::NAN, Moments::level)
 }

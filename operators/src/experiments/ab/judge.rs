@@ -145,7 +145,7 @@ impl Judge<'_> {
     fn standing(&mut self, arm: usize) -> Option<Standing> {
         let (design, experiment) = (self.design, &mut *self.experiment);
         let comparison = experiment.compare(design, arm, 0);
-        let (evidence, own) = (comparison.evidence(), &mut experiment.arms[arm]);
+        let (evidence, own) = (experiment.evidence(design, arm, &comparison), &mut experiment.arms[arm]);
         own.peak = own.peak.max(evidence.map_or(0.0, |nats| nats + log(own.allowance)));
         if own.ruling.is_some() {
             return None;
@@ -188,7 +188,10 @@ impl Judge<'_> {
         }
         let (units, latest) = (experiment.units, experiment.latest());
         experiment.checked = units;
-        experiment.periods.iter_mut().for_each(|period| period.history.mark(period.counts(), units, latest));
+        experiment
+            .periods
+            .iter_mut()
+            .for_each(|period| period.history.mark(period.counts(), period.level(self.design), units, latest));
         let Some((fault, sound_until)) = self.fault_in_shares() else { return true };
         self.experiment.mismatch = Some(fault);
         for arm in 1..self.experiment.arms.len() {

@@ -7,9 +7,13 @@ use libm::{lgamma, log};
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::experiment::CONTROL;
 use super::mixtures::mix;
 
 const MOST_MARKS: usize = 12;
+
+/// The squared z-score from which a change of shares is allowed for.
+const SUSPICION: f64 = 4.0;
 
 /// Without it, false alarms of a change come at about `alpha` in the first few thousand units alone.
 const MARGIN: f64 = 4.0;
@@ -52,6 +56,8 @@ struct Mark {
     /// The units of the whole experiment then.
     units: u64,
     time: Time,
+    /// The main metric of all arms together.
+    level: f64,
 }
 
 /// Two groups of units, an earlier and a later, whose shares differ.
@@ -87,13 +93,13 @@ impl History {
         }
     }
 
-    /// Remembers the present `counts`, of an experiment with so many `units` whose latest event was at `time`.
-    pub fn mark(&mut self, counts: Counts, units: u64, time: Time) {
+    /// Remembers the present `counts` and `level`, of an experiment with so many `units` whose latest event was at `time`.
+    pub fn mark(&mut self, counts: Counts, level: f64, units: u64, time: Time) {
         if self.marks.last().is_some_and(|last| last.counts == counts) {
             return;
         }
         self.mean_time = (self.time_sum != 0.0).then(|| self.time_sum / counts.iter().sum::<u64>() as f64);
-        self.marks.push(Mark { counts, units, time });
+        self.marks.push(Mark { counts, units, time, level });
         self.marked += 1;
         if self.marks.len() > MOST_MARKS {
             let gap_for_age = |&index: &usize| {
@@ -109,6 +115,20 @@ impl History {
     /// How many units had surely entered by `time`.
     pub fn entered_by(&self, time: Time) -> u64 {
         self.marks.iter().rfind(|mark| mark.time <= time).map_or(0, |mark| mark.counts.iter().sum())
+    }
+
+    /// The most of a difference between `arm` and the control, in the direction of `sign`, that comes of the
+    /// metric having drifted to `level` while their shares seem to have changed, though too little to be sure.
+    pub fn confounding(&self, counts: &[u64], level: f64, arm: usize, sign: f64) -> f64 {
+        let total = counts.iter().sum::<u64>() as f64;
+        let bias = |mark: &Mark| {
+            let earlier = |arm: usize| mark.counts.get(arm).copied().unwrap_or(0) as f64 / counts[arm] as f64;
+            let (imbalance, before) = (earlier(arm) - earlier(CONTROL), mark.counts.iter().sum::<u64>() as f64 / total);
+            let variance = before * (1.0 - before) * (1.0 / counts[arm] as f64 + 1.0 / counts[CONTROL] as f64);
+            let is_suspect = before < 1.0 && imbalance * imbalance > SUSPICION * variance;
+            if is_suspect { sign * imbalance * (mark.level - level) / (1.0 - before) } else { 0.0 }
+        };
+        self.marks.iter().map(bias).fold(0.0, f64::max)
     }
 
     /// The likeliest change that has led to `counts`, if its Bayes factor is beyond chance at the rate `alpha`.
