@@ -43,9 +43,9 @@ def rust_peers() -> dict[str, Path]:
     return _cargo_build(PEERS, "--target-dir", cached("peers"))
 
 
-def python_peer(library: str) -> Command:
+def python_peer(library: str, job: str = "moments") -> Command:
     versions[library] = version(library)
-    return [sys.executable, PEERS / f"{library.lower()}_moments.py"]
+    return [sys.executable, PEERS / f"{library.lower()}_{job}.py"]
 
 
 @cache

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
-from . import kalman, mqtt
+from . import kalman, monitors, mqtt
 from .contestants import (
     DECIBAN,
     DECIBAN_ACKNOWLEDGING,
@@ -45,6 +45,7 @@ RATE = Metric("rate", "M events/s", 1e-6, more_is_better=True)
 MESSAGE_RATE = Metric("rate", "k messages/s", 1e-3, more_is_better=True)
 FIT_RATE = Metric("rate", "k readings/s", 1e-3, more_is_better=True)
 MEMORY = Metric("peak_kib", "MiB", 1 / 1024)
+MEMORY_A_KEY = Metric("kib_a_key", "KiB", 1)
 MEDIAN_DELAY = Metric("median", "µs", 1e6)
 P99_DELAY = Metric("p99", "µs", 1e6)
 LONGEST_DELAY = Metric("longest", "ms", 1e3)
@@ -97,6 +98,7 @@ def table(events: int) -> Iterator[Row]:
     work = f"fit a level to {fitting.stream.events:,} readings, with intervals"
     yield Row("fit", work, FIT_RATE, fitting, replace(fitting, contestant=STATSMODELS), 10)
 
+    yield from _monitoring(monitors.stream(events))
     yield from _over_tcp(jsonl)
     yield from _durability(jsonl, wide)
     yield from _kalman_steps(Stream(min(events, kalman.MOST_EVENTS)))
@@ -126,6 +128,13 @@ def _kalman_steps(stream: Stream) -> Iterator[Row]:
         for crate in kalman.CRATES:
             peer = replace(ours, contestant=crate)
             yield Row(f"step-{workload}-{crate.name}", f"a Kalman step: {work}", RATE, ours, peer, target)
+def _monitoring(stream: Stream) -> Iterator[Row]:
+    river = Trial(monitors.RIVER, "change", stream)
+    for workload in monitors.WORKLOADS:
+        work = f"{workload}, {stream.keys:,} keys"
+        yield Row(f"river-{workload}", work, RATE, Trial(monitors.DECIBAN_WATCHING, workload, stream), river, 5)
+        growth = Trial(monitors.DECIBAN_GROWING, workload, stream)
+        yield Row(f"key-{workload}", f"{work}: memory a key", MEMORY_A_KEY, growth, None, 8)
 
 
 def _over_tcp(stream: Stream) -> Iterator[Row]:

@@ -73,12 +73,22 @@ const fn line_gains(n: f64) -> (f64, f64) {
 }
 
 impl Forecaster {
-    /// One that starts at `level`, and expects errors within `bound`.
-    pub fn new(level: f64, bound: f64) -> Self {
+    /// One that is about to learn `first`, and expects errors within `bound`. Medians spare it a wild start.
+    pub fn new(first: &[Sample], bound: f64) -> Self {
+        let middle = |numbers: &mut dyn Iterator<Item = f64>| super::median(&mut numbers.collect::<Vec<_>>());
+        let rises = first.windows(2).filter(|pair| pair[1].steps > 0.1);
+        let slope = middle(&mut rises.map(|pair| (pair[1].value - pair[0].value) / pair[1].steps));
+        let start = |slope: f64| {
+            middle(&mut first.iter().scan(0.0, |steps, sample| {
+                *steps += sample.steps;
+                Some(sample.value - slope * *steps)
+            }))
+        };
+        let (level, on_line) = (start(0.0), start(slope));
         let zeros = [0.0; TRACKERS];
         Self {
-            levels: [level; TRACKERS],
-            slopes: zeros,
+            levels: std::array::from_fn(|i| if i < FIRST_LINE { level } else { on_line }),
+            slopes: GAINS[2].map(|is_line| is_line * slope),
             errors: zeros,
             carries: zeros,
             variances: zeros,

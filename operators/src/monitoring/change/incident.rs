@@ -67,11 +67,14 @@ impl Incident {
         }
         let leader = shifts::best(|shift| self.standings[shift].height.into());
         let Standing { fall, for_gentler, .. } = self.standings[leader];
-        if f64::from(fall) < PROOF.min(log(readings)) {
+        let proof = PROOF.min(log(readings));
+        if f64::from(fall) < proof {
             return if fall == 0.0 { Course::Continues } else { Course::Wanes };
         }
         if for_gentler <= 0.0 {
-            return Course::IsOver;
+            // Beside the largest shift, a gentle one can be all but impossible to rule out.
+            let is_ruled_out = shifts::is_largest(leader) || f64::from(for_gentler) <= -proof / 3.0;
+            return if is_ruled_out { Course::IsOver } else { Course::Wanes };
         }
         // The shift seems only to have shrunk. The very gentlest would take long to see it end, so must earn the lead.
         let (height, gentler) = (self.standings[leader].height, shifts::gentler(leader));

@@ -91,9 +91,9 @@ impl Gathering {
 
     /// Learns from the readings twice: first to choose a tracker, then to find its surprises.
     pub fn learned(&self) -> Learned {
-        let mut first: Vec<f64> = self.samples().take(5).map(|sample| sample.value).collect();
+        let first: Vec<Sample> = self.samples().take(UNJUDGED as usize).collect();
         let step = self.grain.step();
-        let untaught = Forecaster::new(super::median(&mut first), 8.0 * step);
+        let untaught = Forecaster::new(&first, 8.0 * step);
         let (mut forecaster, mut imitator) = (untaught.clone(), untaught);
         for sample in self.samples() {
             forecaster.learn(&sample);

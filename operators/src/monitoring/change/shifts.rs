@@ -66,6 +66,10 @@ pub fn is_spread(shift: Shift) -> bool {
     shift / 2 >= FIRST_OF_SPREAD
 }
 
+pub fn is_largest(shift: Shift) -> bool {
+    shift / 2 == FIRST_OF_SPREAD - 1
+}
+
 /// A smaller shift of the same kind and direction, or the same if it is the smallest.
 pub fn gentler(shift: Shift) -> Shift {
     2 * GENTLER[shift / 2] + shift % 2
