@@ -124,6 +124,17 @@ fn a_constant_never_alarms_until_it_steps() {
 }
 
 #[test]
+fn a_young_key_does_not_take_a_jump_for_its_baseline() {
+    let (mut rng, mut monitor) = (seeded(), timed::<Change>(RARE));
+    for _ in 0..40 {
+        monitor.restart();
+        let errors = [(0.03, 108), (0.7, 30)]
+            .map(|(p, count)| draws(json!({ "dist": "binomial", "n": 6, "p": p }), count, &mut rng));
+        assert_story(&story(&mut monitor, 0, &errors.concat()), &[("up", 108..125)]);
+    }
+}
+
+#[test]
 fn a_lasting_shift_becomes_the_baseline() {
     for (setting, accepted) in [("", 1495..1505), ("relearn_after = 200", 695..705), ("relearn_after = '5h'", 800..810)]
     {

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::evidence::{Line, Sample, Stretch};
-use super::learned::{Gathering, Learned, MOST_GATHERED};
+use super::learned::{Gathering, Learned, MOST_GATHERED, Suspicion};
 use super::shifts::Place;
 
 /// So many steps without a reading are an outage. After one, a baseline that moves is learned afresh.
@@ -43,7 +43,7 @@ impl Baseline {
 
     /// Learns from the reading `x`. Once warm, it gives the reading's place and what was expected of it.
     #[inline(always)]
-    pub fn add(&mut self, x: f64, sample: &Sample, warmup: u64, is_suspected: bool) -> Option<(Place, Line)> {
+    pub fn add(&mut self, x: f64, sample: &Sample, warmup: u64, suspicion: Suspicion) -> Option<(Place, Line)> {
         if sample.steps > OUTAGE.max(0.5 * self.horizon()) {
             *self = Self::default();
         }
@@ -56,7 +56,7 @@ impl Baseline {
             }
             Self::Learned { learned, warming } => {
                 let expected = learned.forecaster.expected(sample.steps);
-                let (place, is_warm) = (learned.add(x, sample, is_suspected), *warming == 0);
+                let (place, is_warm) = (learned.add(x, sample, suspicion), *warming == 0);
                 *warming = warming.saturating_sub(1);
                 is_warm.then_some((place, expected))
             }

@@ -14,6 +14,9 @@ use super::{greater, lesser};
 /// Far beyond any threshold, and far from overflowing.
 const MOST: f64 = 1e100;
 
+/// A likelihood ratio that undisturbed readings give a jump about once in a thousand.
+const CLEAR_JUMP: f64 = 500.0;
+
 /// A level that moves along a line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Line {
@@ -129,6 +132,12 @@ impl Evidence {
             excess: self.excesses[shift],
             squares: self.squares[shift],
         }
+    }
+
+    /// Whether the latest readings look like a jump in level, of two standard deviations or more.
+    #[inline(always)]
+    pub fn shows_jump(&self) -> bool {
+        self.peaks[shifts::JUMPS].iter().fold(false, |any, peak| any | (*peak > CLEAR_JUMP))
     }
 
     /// The shift that is likeliest to have happened.

@@ -189,6 +189,15 @@ impl Forecaster {
         }
     }
 
+    /// Moves on to `sample` without learning from it.
+    pub fn coast(&mut self, sample: &Sample) {
+        for (i, memory) in MEMORIES.into_iter().enumerate() {
+            self.levels[i] += self.slopes[i] * sample.steps.min(0.5 * memory);
+            self.errors[i] = sample.value - self.levels[i];
+        }
+        self.latest = sample.value;
+    }
+
     #[inline(always)]
     pub fn is_due_for_review(&self) -> bool {
         self.count.is_multiple_of(REVIEW_EVERY)

@@ -60,6 +60,17 @@ impl Grain {
     }
 }
 
+/// What the evidence so far suggests. A baseline that learned freely from a shift would hide it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Suspicion {
+    #[default]
+    None,
+    /// The baseline keeps its form.
+    Shift,
+    /// It learns nothing.
+    Jump,
+}
+
 /// The latest readings, from which a baseline can start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Gathering {
@@ -128,11 +139,15 @@ pub struct Learned {
 }
 
 impl Learned {
-    /// Ranks the reading `x`, and then learns from it.
+    /// Ranks the reading `x`, and then learns from it as far as `suspicion` allows.
     #[inline(always)]
-    pub fn add(&mut self, x: f64, sample: &Sample, is_suspected: bool) -> Place {
+    pub fn add(&mut self, x: f64, sample: &Sample, suspicion: Suspicion) -> Place {
         let surprise = self.forecaster.surprise(sample) * sample.per_scale;
         let place = self.rank(surprise, self.grain.tolerance() * sample.per_scale);
+        if suspicion == Suspicion::Jump {
+            self.forecaster.coast(sample);
+            return place;
+        }
         if self.surprises.len() < REMEMBERED {
             self.surprises.reserve_exact(REMEMBERED - self.surprises.len());
             self.surprises.push(order(surprise));
@@ -143,7 +158,7 @@ impl Learned {
         self.grain.add(x);
         self.forecaster.learn(sample);
         if self.forecaster.is_due_for_review() {
-            self.forecaster.review(self.grain.step(), is_suspected);
+            self.forecaster.review(self.grain.step(), suspicion == Suspicion::Shift);
             // A season would scale the anchor's error into a pattern.
             if sample.per_scale != 1.0 {
                 self.forecaster.drop_anchor();

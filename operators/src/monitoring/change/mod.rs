@@ -33,6 +33,7 @@ use finding::Finding;
 use given::Given;
 use incident::{Course, Incident};
 
+use learned::Suspicion;
 use libm::log;
 use season::Season;
 use serde::{Deserialize, Serialize};
@@ -89,7 +90,7 @@ pub struct Vigil {
     trim: Trim,
     /// The natural logarithm of the evidence's rarity, in readings.
     score: Option<f64>,
-    is_suspected: bool,
+    suspicion: Suspicion,
     incident: Option<Box<Incident>>,
     finding: Option<Finding>,
 }
@@ -97,13 +98,16 @@ pub struct Vigil {
 impl Vigil {
     #[cold]
     fn drop_evidence(&mut self) {
-        (self.evidence, self.score, self.is_suspected) = (Evidence::default(), None, false);
+        (self.evidence, self.score, self.suspicion) = (Evidence::default(), None, Suspicion::None);
         self.segments.clear();
     }
 }
 
 impl Operator for Change {
-    const ABOUT: About = About { name: "change", example: "value = \"latency\"\nfalse_alarm_every = 10000" };
+    const ABOUT: About = About {
+        name: "change",
+        example: "value = \"latency\"\nfalse_alarm_every = 10000\nbaseline = { dist = \"normal\", mean = 20, sd = 2 }",
+    };
     const DECISION_SETTINGS: &'static [&'static str] =
         &["false_alarm_every", "across_keys", "threshold", "direction", "watch", "relearn_after"];
     const FIT: Option<Fit> = Some(study::fit::<Self>());
@@ -147,11 +151,8 @@ impl Operator for Change {
 
         at_full_speed(
             #[inline(always)]
-            || match if given.is_some() {
-                given
-            } else {
-                vigil.baseline.add(x, &sample, self.warmup, vigil.is_suspected)
-            } {
+            || match if given.is_some() { given } else { vigil.baseline.add(x, &sample, self.warmup, vigil.suspicion) }
+            {
                 Some((place, expected)) => self.watch(vigil, &sample, place, expected, cx),
                 None => vigil.drop_evidence(),
             },
@@ -199,11 +200,16 @@ impl Change {
         if let Some(learned) = vigil.baseline.learned() {
             let (is_flat, maturity) = (learned.forecaster.horizon().is_infinite(), learned.forecaster.maturity());
             let is_spread = leader.is_some_and(shifts::is_spread);
-            let is_slow = leader.is_some_and(|leader| evidence.stretch(leader).readings > SLOW);
+            let is_jump = evidence.shows_jump();
+            let is_slow = !is_jump && leader.is_some_and(|leader| evidence.stretch(leader).readings > SLOW);
             score = vigil.trim.correct(score, is_flat, is_spread);
             // Only a brisk step from a flat baseline needs no long history to be told from a trend or a cycle.
             score *= if is_slow || is_spread || !is_flat || self.period.is_some() { maturity } else { 1.0 };
-            vigil.is_suspected = score >= SUSPICIOUS && (!is_slow || maturity > MATURE);
+            vigil.suspicion = match score >= SUSPICIOUS && (!is_slow || maturity > MATURE) {
+                _ if is_jump && is_watched => Suspicion::Jump,
+                true => Suspicion::Shift,
+                false => Suspicion::None,
+            };
             vigil.trim.count(if is_watched { score } else { score.min(NOTABLE) }, readings);
         }
         vigil.score = Some(score);

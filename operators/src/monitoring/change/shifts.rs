@@ -27,6 +27,9 @@ const GENTLER: [usize; SHIFTS / 2] = [0, 0, 1, 1, 4, 4];
 
 const FIRST_OF_SPREAD: usize = 4;
 
+/// The shifts of the two largest sizes of level.
+pub const JUMPS: std::ops::Range<Shift> = 4..8;
+
 /// Where the least or greatest reading has this share, as in sparse counts, the spread is only the level again.
 const COARSE: f64 = 0.25;
 
