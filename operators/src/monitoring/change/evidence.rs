@@ -14,8 +14,11 @@ use super::{greater, lesser};
 /// Far beyond any threshold, and far from overflowing.
 const MOST: f64 = 1e100;
 
-/// A likelihood ratio that undisturbed readings give a jump about once in a thousand.
-const CLEAR_JUMP: f64 = 500.0;
+/// A likelihood ratio that undisturbed readings give a jump about once in 10,000.
+const CLEAR_JUMP: f64 = 2000.0;
+
+/// About twice the readings that it takes to find a shift of one standard deviation.
+const SLOW: f64 = 30.0;
 
 /// A level that moves along a line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -138,6 +141,11 @@ impl Evidence {
     #[inline(always)]
     pub fn shows_jump(&self) -> bool {
         self.peaks[shifts::JUMPS].iter().fold(false, |any, peak| any | (*peak > CLEAR_JUMP))
+    }
+
+    /// Whether the evidence for `shift` took long to build up, or grew out of a gentler drift.
+    pub fn is_slow(&self, shift: Shift) -> bool {
+        self.readings[shift] > SLOW || self.readings[shifts::gentler(shift)] > 1.5 * SLOW
     }
 
     /// The shift that is likeliest to have happened.

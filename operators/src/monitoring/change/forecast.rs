@@ -164,14 +164,14 @@ impl Forecaster {
 
     #[inline(always)]
     pub fn learn(&mut self, sample: &Sample) {
-        (self.count, self.latest) = (self.count + 1, sample.value);
+        self.count += 1;
         // The starting level counts as a reading.
         let n = self.count as f64 + 1.0;
         let (young, per_n) = (line_gains(n + 1.0), 1.0 / n);
         let per_judged = if self.count > UNJUDGED { 1.0 / (self.count - UNJUDGED) as f64 } else { 0.0 };
         let [loss_gain, gain] =
             [LOSS_MEMORY, CORRELATION_MEMORY].map(|memory| per_judged.max(f64::from(per_judged > 0.0) / memory));
-        let (value, steps, loss_bound) = (sample.value, sample.steps, self.loss_bound);
+        let (value, steps, loss_bound, flat) = (sample.value, sample.steps, self.loss_bound, self.levels[0]);
         for i in 0..TRACKERS {
             let level_gain = greater(greater(GAINS[0][i], per_n), GAINS[2][i] * young.0);
             let slope_gain = greater(GAINS[1][i], GAINS[2][i] * young.1);
@@ -182,20 +182,21 @@ impl Forecaster {
             let (now, before) = (within(error, self.bounds[i]), within(self.errors[i], self.bounds[i]));
             self.levels[i] = expected + level_gain * now;
             self.slopes[i] += slope_gain * now;
-            self.errors[i] = error;
+            self.errors[i] = believed(error, self.carries[i] * self.errors[i], loss_bound);
             self.losses[i] += loss_gain * (surprise * surprise - self.losses[i]);
             self.variances[i] += gain * (now * now - self.variances[i]);
             self.covariances[i] += gain * (now * before - self.covariances[i]);
         }
+        self.latest = flat + self.errors[0];
     }
 
     /// Moves on to `sample` without learning from it.
     pub fn coast(&mut self, sample: &Sample) {
         for (i, memory) in MEMORIES.into_iter().enumerate() {
             self.levels[i] += self.slopes[i] * sample.steps.min(0.5 * memory);
-            self.errors[i] = sample.value - self.levels[i];
+            self.errors[i] = believed(sample.value - self.levels[i], self.carries[i] * self.errors[i], self.loss_bound);
         }
-        self.latest = sample.value;
+        self.latest = self.levels[0] + self.errors[0];
     }
 
     #[inline(always)]
@@ -247,6 +248,12 @@ impl Forecaster {
         }
         self.latest = latest;
     }
+}
+
+/// The `error` to carry on, where `carried` was expected. Believing a leap at once would let the carry hide it.
+#[inline(always)]
+fn believed(error: f64, carried: f64, bound: f64) -> f64 {
+    carried + within(error - carried, 1.5 * bound)
 }
 
 #[inline(always)]

@@ -49,9 +49,6 @@ const LARGEST: f64 = 1e30;
 /// A Shiryaev-Roberts sum also grows while readings say nothing, so an alert needs a likelihood ratio too.
 const LEAST_RATIO: f64 = 5.0;
 
-/// Evidence that takes more readings than this to build up is slow.
-const SLOW: f64 = 28.0;
-
 /// Most scores are below the first of these, and at the second a shift is suspected.
 const NOTABLE: f64 = 4.0;
 const SUSPICIOUS: f64 = 5.0;
@@ -201,7 +198,7 @@ impl Change {
             let (is_flat, maturity) = (learned.forecaster.horizon().is_infinite(), learned.forecaster.maturity());
             let is_spread = leader.is_some_and(shifts::is_spread);
             let is_jump = evidence.shows_jump();
-            let is_slow = !is_jump && leader.is_some_and(|leader| evidence.stretch(leader).readings > SLOW);
+            let is_slow = !is_jump && leader.is_some_and(|leader| evidence.is_slow(leader));
             score = vigil.trim.correct(score, is_flat, is_spread);
             // Only a brisk step from a flat baseline needs no long history to be told from a trend or a cycle.
             score *= if is_slow || is_spread || !is_flat || self.period.is_some() { maturity } else { 1.0 };
