@@ -66,18 +66,19 @@ impl Incident {
             }
         }
         let leader = shifts::best(|shift| self.standings[shift].height.into());
-        let Standing { fall, for_gentler, .. } = self.standings[leader];
+        let Standing { height, fall, for_gentler } = self.standings[leader];
         let proof = PROOF.min(log(readings));
         if f64::from(fall) < proof {
             return if fall == 0.0 { Course::Continues } else { Course::Wanes };
         }
         if for_gentler <= 0.0 {
-            // Beside the largest shift, a gentle one can be all but impossible to rule out.
-            let is_ruled_out = shifts::is_largest(leader) || f64::from(for_gentler) <= -proof / 3.0;
+            // After a leap from a constant, a gentle shift is all but impossible to rule out.
+            let was_leap = shifts::is_largest(leader) && f64::from(height) > 3.0 * PROOF;
+            let is_ruled_out = was_leap || f64::from(for_gentler) <= -proof / 3.0;
             return if is_ruled_out { Course::IsOver } else { Course::Wanes };
         }
         // The shift seems only to have shrunk. The very gentlest would take long to see it end, so must earn the lead.
-        let (height, gentler) = (self.standings[leader].height, shifts::gentler(leader));
+        let gentler = shifts::gentler(leader);
         self.standings[leader] = Standing { height: height - PROOF as f32, fall: 0.0, for_gentler: 0.0 };
         if shifts::gentler(gentler) != gentler {
             self.standings[gentler].height = self.standings[gentler].height.max(height);
