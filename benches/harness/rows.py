@@ -128,6 +128,8 @@ def _kalman_steps(stream: Stream) -> Iterator[Row]:
         for crate in kalman.CRATES:
             peer = replace(ours, contestant=crate)
             yield Row(f"step-{workload}-{crate.name}", f"a Kalman step: {work}", RATE, ours, peer, target)
+
+
 def _monitoring(stream: Stream) -> Iterator[Row]:
     river = Trial(monitors.RIVER, "change", stream)
     for workload in monitors.WORKLOADS:

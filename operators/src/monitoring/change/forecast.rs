@@ -245,6 +245,10 @@ impl Forecaster {
                 false => (self.levels[i] + self.slopes[i] * steps, self.slopes[i]),
             };
             self.errors[i] = latest - self.levels[i];
+            // What a nimble tracker gained by following the shift does not count.
+            if !LONG_LINES.contains(&i) {
+                self.losses[i] = self.losses[i].max(self.losses[self.chosen()]);
+            }
         }
         self.latest = latest;
     }

@@ -74,7 +74,7 @@ impl Incident {
         if for_gentler <= 0.0 {
             // After a leap from a constant, a gentle shift is all but impossible to rule out.
             let was_leap = shifts::is_largest(leader) && f64::from(height) > 3.0 * PROOF;
-            let is_ruled_out = was_leap || f64::from(for_gentler) <= -proof / 3.0;
+            let is_ruled_out = was_leap || f64::from(for_gentler) <= -proof / 2.0;
             return if is_ruled_out { Course::IsOver } else { Course::Wanes };
         }
         // The shift seems only to have shrunk. The very gentlest would take long to see it end, so must earn the lead.
