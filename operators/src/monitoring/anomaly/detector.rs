@@ -22,6 +22,9 @@ const GAIN: f64 = 0.063;
 /// Old peaks are sought once in so many readings.
 const SWEEP: u64 = 256;
 
+/// A shorter interval between false alarms than this shortens no memory.
+const SHORTEST_SPAN: f64 = 2000.0;
+
 const HIGHEST_SCORE: f64 = 1e20;
 
 /// The spans that follow from the readings between false alarms.
@@ -29,14 +32,18 @@ const HIGHEST_SCORE: f64 = 1e20;
 struct Interval(f64);
 
 impl Interval {
-    /// A shorter one than the default shortens no memory.
     #[inline]
     fn span(self) -> f64 {
-        self.0.clamp(2000.0, 1e8)
+        self.0.clamp(SHORTEST_SPAN, 1e8)
     }
 
     fn memory(self) -> u64 {
         (10.0 * self.span()) as u64
+    }
+
+    /// It falls a little at long intervals, where simulated streams would raise more than their share.
+    fn gain(self) -> f64 {
+        GAIN * (0.85 + 0.15 * (SHORTEST_SPAN / self.span()))
     }
 
     fn youth(self) -> f64 {
@@ -147,7 +154,7 @@ impl Detector {
                 }
             }
         }
-        self.score = (GAIN * total).clamp(1.0, HIGHEST_SCORE);
+        self.score = (interval.gain() * total).clamp(1.0, HIGHEST_SCORE);
     }
 
     /// Ends the episodes that are due, and now and then forgets old peaks.
