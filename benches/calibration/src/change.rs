@@ -61,9 +61,9 @@ impl Watch {
 
 pub fn cases(effort: Effort) -> Vec<Case> {
     use Stream::{Counts, Daily, DailyCounts, StickyGauge, Trend, Volatile, Wandering};
-    let (every, size) = effort.pick((1000, (4, 40_000)), (10_000, (20, 100_000)));
+    let (every, size) = effort.pick((2000, (4, 80_000)), (10_000, (20, 100_000)));
     let old = Watch { label: "old keys", method: "shiryaev_roberts", every, size, has_period: false };
-    let new = Watch { label: "new keys", size: (effort.pick(80, 1000), 2000), ..old };
+    let new = Watch { label: "new keys", size: (effort.pick(160, 1000), 2000), ..old };
     let moving = [Daily(60), Daily(10), Daily(1), Trend(0.001), Trend(0.03), Trend(3.0)];
 
     let mut cases: Vec<Case> = old.usual(Promise::Near).chain(new.usual(Promise::NotAbove)).collect();

@@ -28,11 +28,14 @@ const GAINS: [PerTracker; 3] = {
     gains
 };
 
+/// A tracker that remembers fewer readings follows a shift before it can be found.
+const NIMBLE: f64 = 100.0;
+
 const LOSS_MEMORY: f64 = 1024.0;
 const CORRELATION_MEMORY: f64 = 8192.0;
 
 /// At this many readings, it is half mature.
-const YOUTH: f64 = 150.0;
+const YOUTH: f64 = 190.0;
 
 /// The readings between choices of a tracker.
 const REVIEW_EVERY: u64 = 16;
@@ -246,7 +249,7 @@ impl Forecaster {
             };
             self.errors[i] = latest - self.levels[i];
             // What a nimble tracker gained by following the shift does not count.
-            if !LONG_LINES.contains(&i) {
+            if self.chosen == 0 && MEMORIES[i] < NIMBLE {
                 self.losses[i] = self.losses[i].max(self.losses[self.chosen()]);
             }
         }

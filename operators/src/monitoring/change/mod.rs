@@ -54,7 +54,7 @@ const NOTABLE: f64 = 4.0;
 const SUSPICIOUS: f64 = 5.0;
 
 /// The maturity from which a flat baseline has had time to show that it is no slow cycle.
-const MATURE: f64 = 0.85;
+const MATURE: f64 = 0.82;
 
 /// A shift that is not watched is dismissed at this sum, lest it hide one that is.
 const DISMISSAL: f64 = 1e6;
