@@ -32,6 +32,10 @@ fn offline_copy(example: &Path) -> (Folder, Vec<String>) {
             let input = names.iter().find(|file| file.starts_with(&format!("{name}.")));
             let input = input.unwrap_or_else(|| panic!("{} has no file for its source {name}", example.display()));
             as_file(source, input, &["time", "time_format", "time_unit", "key", "format", "lateness", "dedupe"]);
+            // A recording holds the time at which its source stamped each event.
+            if folder.read(input).contains("\"time\":") {
+                source.as_table_mut().unwrap().entry("time").or_insert("time".into());
+            }
         }
     }
     let mut outputs = Vec::new();

@@ -111,9 +111,9 @@ fn samples_of_one_time_stay_together_in_any_order() {
 fn a_slow_series_is_waited_for_no_longer_than_grace() {
     let (_case, mut driver) = live(TIMED, &joined("max_age = '50s'"), ("j.events", "time e r"));
     let sample = |second, series| format!(r#"{{"t":{second},"k":"a","m":"{series}","value":{second}}}"#);
-    assert_eq!(driver.send(0, &format!("{} | {}", sample(1, "e"), sample(1, "r"))), "1,1,1");
-    assert_eq!(driver.send(0, &sample(20, "r")), "");
-    assert_eq!(driver.send(0, &sample(60, "r")), "20,1,20");
+    assert_eq!(driver.send(1, &format!("{} | {}", sample(1, "e"), sample(1, "r"))), "1,1,1");
+    assert_eq!(driver.send(20, &sample(20, "r")), "");
+    assert_eq!(driver.send(60, &sample(60, "r")), "20,1,20");
     assert_eq!(driver.idle(31), "60,,60");
 }
 
@@ -184,4 +184,14 @@ fn a_stall_raises_no_silence() {
     assert_eq!(driver.idle_at(600, 600), "");
     assert_eq!((601..660).map(|second| driver.idle_at(second, second)).collect::<String>(), "");
     assert_eq!(driver.idle_at(660, 660), "1970-01-01T00:11:00Z,a,silent");
+}
+
+#[test]
+fn one_fast_clock_neither_closes_windows_nor_silences_the_others() {
+    let operators = window("size = '10s' | values = { n = 'count(*)' }") + &silence("");
+    let (_case, mut driver) = live(TIMED, &operators, ("w.events quiet.decisions rejected", "time k n"));
+    assert_eq!(driver.send(0, &format!("{} | {}", report(0, "a"), report(300, "fast"))), "");
+    assert_eq!(listen(&mut driver, 0..5), "");
+    assert_eq!(driver.send(5, &report(5, "a")), "");
+    assert_eq!(listen(&mut driver, 5..45), "10,a,2");
 }

@@ -143,7 +143,7 @@ fn idleness_releases_what_lateness_holds() {
 fn a_pending_alert_heeds_an_edit_of_for() {
     let edited = |setting| {
         let (_case, mut driver) = live(TIMED, &hot("for = '1m'"), DECISIONS);
-        assert_eq!(driver.send(0, &format!("{} | {}", event(0, 9), event(20, 9))), "");
+        assert_eq!(driver.send(20, &format!("{} | {}", event(0, 9), event(20, 9))), "");
         let save = driver.save();
         driver.restore(&live(TIMED, &hot(setting), DECISIONS).0, &save, 1);
         driver

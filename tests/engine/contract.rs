@@ -56,15 +56,19 @@ impl Subject {
     }
 
     /// Events a second apart but for one pause, in which each value is missing, faulty or extreme with probability `roughness`.
+    /// For an eighth of them, the values are stuck.
     fn case(&self, events: usize, keys: usize, roughness: f64) -> Case {
         let mut rough = vec![json!(null), json!(""), json!("NaN"), json!("inf"), json!("1e999"), json!([1]), json!({})];
         rough.extend(EXTREME.map(Value::from));
         let rng = &mut StdRng::seed_from_u64(1941);
+        let mut values = vec![Value::Null; self.fields.len()];
         let event = |second: usize| {
             let mut event =
                 json!({ "stamp": second + usize::from(second >= 20) * 120, "unit": rng.random_range(0..keys) });
-            for (field, ordinary) in &self.fields {
-                let value = if rng.random_bool(roughness) { &rough } else { ordinary }.choose(rng).unwrap();
+            for ((field, ordinary), value) in self.fields.iter().zip(&mut values) {
+                if second * 8 / events != 3 {
+                    *value = if rng.random_bool(roughness) { &rough } else { ordinary }.choose(rng).unwrap().clone();
+                }
                 *field.split('.').fold(&mut event, |table, part| &mut table[part]) = value.clone();
             }
             format!("{event}\n")
@@ -76,7 +80,7 @@ impl Subject {
 #[test]
 fn the_example_writes_to_every_port() {
     for subject in subjects() {
-        let outputs = subject.case(400, 3, 0.0).run(2, 4096).unwrap();
+        let outputs = subject.case(2400, 3, 0.0).run(2, 4096).unwrap();
         for port in subject.ports {
             assert!(!outputs[port].is_empty(), "{} has no {port}", subject.name);
         }

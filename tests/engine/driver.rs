@@ -25,6 +25,7 @@ pub struct Driver {
     chunks: Vec<Vec<Arc<Chunk>>>,
     sinks: Vec<Sink>,
     progress: Progress,
+    last_arrival: i64,
     /// How many records have been rejected.
     pub rejected: usize,
 }
@@ -89,7 +90,7 @@ impl Driver {
             assembly.sinks.iter().zip(plan.sinks()).map(|(job, it)| job.format.encoder(&it.layouts(), false));
         let (chunks, sinks): (Vec<_>, Vec<_>) = (chunks.collect(), encoders.map(|it| (it, None)).collect());
         let progress = Progress { taken: vec![0; chunks.len()], written: vec![Vec::new(); sinks.len()] };
-        Self { engine: Engine::new(plan, shards), readers, chunks, sinks, progress, rejected: 0 }
+        Self { engine: Engine::new(plan, shards), readers, chunks, sinks, progress, last_arrival: 0, rejected: 0 }
     }
 
     /// Gives the intake the next chunk, or the end, of a file that it waits for. False if all have ended.
@@ -113,13 +114,14 @@ impl Driver {
     /// Has JSON Lines arrive at the first source, which is live, at this second. Gives the new rows.
     pub fn send(&mut self, second: i64, events: &str) -> String {
         let chunk = Chunk::new("live".into(), 1, Arc::default(), lines(events).into());
+        self.last_arrival = second;
         self.accept(0, Arc::new(chunk), Time(Duration::from_seconds(second).0));
         self.new_rows()
     }
 
     /// Says that the first source has been idle for so long. Gives the new rows.
     pub fn idle(&mut self, seconds: i64) -> String {
-        self.idle_at(seconds, 0)
+        self.idle_at(seconds, self.last_arrival + seconds)
     }
 
     /// Likewise, when the wall clock stands at the second `wall`.

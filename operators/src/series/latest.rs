@@ -23,6 +23,7 @@ const MOST_WAITING: usize = 10_000;
 pub struct LatestConfig {
     /// For series that share the field `value`, a name for each and the SQL condition that picks its events,
     /// such as `{ errors = "__name__ = 'errors_total'" }`. If such an event lacks the value, the series is null.
+    /// Of samples with one time, the last counts; to add up several series, use a `window`.
     #[serde(default)]
     pub when: IndexMap<String, String>,
     /// The field that the series of `when` are read from. Default: `value`.

@@ -74,8 +74,9 @@ impl Alerts {
         let (operator, key_texts) = (operator.as_str()?, labels::leaves(&key).into_iter().flat_map(<[_; 2]>::from));
         let subject: Subject = [operator.into()].into_iter().chain(key_texts).collect();
         let (mut labels, mut annotations) = (Labels::from([("alertname".into(), operator.into())]), Labels::new());
-        labels::add_key(&mut labels, &key);
+        // What the pipeline says comes first, so that no sender can take a label that alerts are routed by.
         labels::add(&mut labels, labels::leaves(&extra));
+        labels::add_key(&mut labels, &key);
         labels::add(&mut annotations, labels::leaves(&decision));
         // The decision's own time is the same in a replay. An end in the future would mean "still firing".
         let time = annotations.get("time").and_then(|text| TimeReader::default().read(text).ok());
@@ -195,6 +196,13 @@ mod tests {
             [[text("/labels/why"), text("/annotations/decision")], times].concat().join(" ")
         };
         alerts.since(0, minute(now)).map(line).collect()
+    }
+
+    #[test]
+    fn a_key_cannot_take_a_label_that_the_pipeline_sets() {
+        let mut alerts = Alerts::new(TERMS);
+        alerts.note(decision("firing", "up", json!({ "why": "the sender's" }), 1), minute(2));
+        assert_eq!(sent(&alerts, 10), ["up up 01 14"]);
     }
 
     #[test]

@@ -43,7 +43,10 @@ impl<'a> Rows<'a> {
 impl Intake {
     /// A frame with a step for each item, each after its source.
     pub(super) fn frame_of_items(&mut self, items: &[(usize, Item)]) -> Result<Frame, String> {
-        let times = items.iter().map(|(_, item)| item.time);
+        let times = items
+            .iter()
+            .map(|(source, item)| item.time.min(self.plan.sources[*source].clock_limit(item.piece.arrival)));
+        let times = times.collect::<Vec<_>>().into_iter();
         let mut frame = self.frame(items.len(), times.clone().max().unwrap_or(Time::NONE), times);
         let mut tables: Vec<Rows<'_>> = self.queues.iter().map(|_| Rows::default()).collect();
         for ((source, item), step) in items.iter().zip(0..) {

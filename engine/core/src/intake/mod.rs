@@ -85,7 +85,7 @@ impl Intake {
                 .into_iter()
                 .for_each(|latest| piece.stamp_no_earlier_than(latest));
         }
-        if self.plan.sources[source].is_live && self.plan.minds_breaks {
+        if self.plan.sources[source].is_live && self.plan.minds_breaks && piece.batch.rows() > 0 {
             self.attention.attend(piece.arrival, self.clock);
         }
         self.audit.observe(source, &piece);
@@ -117,8 +117,9 @@ impl Intake {
             self.pass_on_live(source);
         }
         // Events that `lateness` may yet release must not find the clock ahead of them.
-        let reached =
-            self.queues.iter().filter_map(|queue| Some(queue.latest.known()?.after(all_idle).before(queue.lateness())));
+        let reached = self.queues.iter().zip(&self.plan.sources).filter_map(|(queue, source)| {
+            Some(queue.latest.known()?.after(all_idle).before(queue.lateness()).min(source.clock_limit(wall)))
+        });
         let is_waiting = self.clock == Time::NONE && self.plan.stages.iter().any(|stage| stage.expects_keys());
         let now = reached.max().or(is_waiting.then_some(wall));
         if let Some(now) = now.filter(|now| *now > self.clock && self.plan.has_timers) {
@@ -277,11 +278,12 @@ impl Intake {
 
     fn frame_of_piece(&mut self, source: usize, piece: Piece) -> Result<Frame, String> {
         let (rows, times) = (piece.batch.rows(), piece.times());
-        let time_of = |row: usize| times.get(row).map_or(Time::NONE, |&nanos| Time(nanos));
+        let limit = self.plan.sources[source].clock_limit(piece.arrival);
+        let time_of = |row: usize| times.get(row).map_or(Time::NONE, |&nanos| Time(nanos).min(limit));
         if self.audit.judges_order(&self.plan, source) {
             (0..rows).try_for_each(|row| self.audit.judge_order(&self.plan, &piece, row))?;
         }
-        let mut frame = self.frame(rows, piece.latest, (0..rows).map(time_of));
+        let mut frame = self.frame(rows, piece.latest.min(limit), (0..rows).map(time_of));
         frame.tallies.push((source, Tally { events: rows as u64, ..Tally::default() }));
         frame.tables[source] = Table { batch: piece.batch, steps: Default::default() };
         Ok(frame)

@@ -17,7 +17,7 @@ use crate::batch::ColumnId;
 use crate::frame::Frame;
 use crate::keyed::{ShardInput, ShardOutput, Stage};
 use crate::request::Request;
-use crate::time::Duration;
+use crate::time::{Duration, Time};
 
 /// A compiled pipeline.
 pub struct Plan {
@@ -105,6 +105,12 @@ pub struct SourcePlan {
 impl SourcePlan {
     pub(crate) fn stamps_arrival(&self) -> bool {
         self.is_live && self.time_field.is_none()
+    }
+
+    /// How far its events can move the clock when the wall clock shows `wall`. Were that further, one sender
+    /// whose own clock is fast would close the windows of all others, and make them seem silent.
+    pub(crate) fn clock_limit(&self, wall: Time) -> Time {
+        if self.is_live && !self.stamps_arrival() { wall } else { Time(i64::MAX) }
     }
 
     /// Whether its chunks must be decoded strictly in order for now, so that the first stamp is first.
