@@ -1,5 +1,6 @@
 //! End-to-end tests: the real binary as a process, and the library as a dependent sees it.
 
+mod ab_gaps;
 mod ab_test;
 mod admin;
 mod command;

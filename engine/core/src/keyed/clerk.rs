@@ -66,6 +66,10 @@ impl<'a> Clerk<'a> {
         self.outcome.rejected.push((row, reason));
     }
 
+    pub fn has_rejected(&self, row: usize) -> bool {
+        self.outcome.rejected.last().is_some_and(|(last, _)| *last == row)
+    }
+
     #[cold]
     pub fn refuse_key(&mut self, row: usize) {
         let most = self.scene.stage.max_keys.unwrap_or_default();

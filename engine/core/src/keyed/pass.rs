@@ -235,13 +235,16 @@ impl<O: Operator> Pass<'_, O> {
             let (operator, spec) = if IS_PLAIN { first } else { &variants[clerk.notes.variant(slot as usize)] };
             let numbers = &readings[row * width..][..if IS_PLAIN { width } else { spec.declared.inputs.len() }];
             let is_partial = !IS_PLAIN && numbers.iter().any(|number| number.is_nan());
+            let time = times.get(row).map_or(Time::NONE, |&nanos| Time(nanos));
+            (clerk.cx.time, clerk.cx.previous) = (time, entry.last);
             if !IS_PLAIN && !clerk.takes_texts(row)
                 || is_partial && !clerk.takes_partial(row, numbers, self.inputs, &spec.declared)
             {
+                if let Some(reading) = O::Reading::of(numbers).filter(|_| clerk.has_rejected(row)) {
+                    operator.note_rejected(&mut entry.state, reading, &mut clerk.cx);
+                }
                 continue;
             }
-            let time = times.get(row).map_or(Time::NONE, |&nanos| Time(nanos));
-            (clerk.cx.time, clerk.cx.previous) = (time, entry.last);
             if time < entry.last && !clerk.takes_late(row, entry.count, entry.last) {
                 continue;
             }
@@ -256,6 +259,7 @@ impl<O: Operator> Pass<'_, O> {
                 Ok(score) => score,
                 Err(Reject(reason)) => {
                     clerk.reject(row, reason);
+                    operator.note_rejected(&mut entry.state, reading, &mut clerk.cx);
                     continue;
                 }
             };

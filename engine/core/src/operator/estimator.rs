@@ -100,6 +100,7 @@ impl<O: Operator> Estimator<O> {
             Err(reject) => {
                 self.score = None;
                 self.cx.withdraw();
+                self.operator.note_rejected(&mut self.state, shaped, &mut self.cx);
                 return Err(reject);
             }
         }

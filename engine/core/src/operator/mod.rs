@@ -70,6 +70,11 @@ pub trait Operator: Sized + Send + Sync + 'static {
     /// Takes one reading. An error must leave the state untouched.
     fn update(&self, state: &mut Self::State, reading: &Self::Reading, cx: &mut Cx) -> Result<Self::Score, Reject>;
 
+    /// Hears of a reading that was rejected, by `update` or for an unusable number, which is NaN here. It is for
+    /// an operator that such losses could mislead: it may count them and emit events, but not decide or complain.
+    #[inline]
+    fn note_rejected(&self, _state: &mut Self::State, _reading: &Self::Reading, _cx: &mut Cx) {}
+
     /// Called when the clock has passed the time given to [`Cx::wake_at`].
     fn wake(&self, _state: &mut Self::State, _cx: &mut Cx) {}
 

@@ -40,7 +40,7 @@ impl Columns {
         let field = slot.field.clone()?;
         let input = match (exposure_when.zip(slot.when.as_ref()), slot.role) {
             (None, _) => Input::Number(field),
-            (Some((_, (_, outcome))), Role::Outcome(_)) => Input::NumberWhere(field, outcome.clone()),
+            (Some((_, (_, outcome))), Role::Outcome(_) | Role::Readings) => Input::NumberWhere(field, outcome.clone()),
             (Some((exposure, _)), Role::Covariate) => Input::NumberWhere(field, exposure.clone()),
             (Some((exposure, (_, outcome))), Role::Denominator) => {
                 Input::NumberWhere(field, format!("({exposure}\n) OR ({outcome}\n)"))

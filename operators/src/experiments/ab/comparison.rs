@@ -59,19 +59,41 @@ impl<'a> Comparison<'a> {
 
     /// The likelihood ratio of a gain of `min_effect` against none.
     pub fn promise(&self) -> Option<f64> {
-        Some(self.signal(&self.plain)?.point(self.sought(self.so_far(self.metric.effect?))))
+        let effect = self.metric.effect.filter(|_| !self.seeks_the_impossible())?;
+        Some(self.signal(&self.plain, self.samples.doubt)?.point(self.sought(self.so_far(effect))))
+    }
+
+    /// Whether a gain of `min_effect` would take a rate above 1, or below 0 a metric that is never negative.
+    pub fn seeks_the_impossible(&self) -> bool {
+        let Some(effect) = self.metric.effect.filter(|_| self.samples.range != Range::Any) else { return false };
+        let scale = if matches!(effect, Effect::Relative(_)) { self.plain.control } else { 1.0 };
+        let target = self.plain.control + self.metric.goal.sign() * effect.size() * scale;
+        self.plain.has_noise() && (target < 0.0 || self.samples.range == Range::Binary && target >= 1.0)
+    }
+
+    /// Whether the outcomes that are not known could move the difference by more than its standard error.
+    pub fn is_in_doubt(&self) -> bool {
+        self.samples.doubt > self.plain.variance.sqrt()
+    }
+
+    /// Whether its levels are weighted means of several periods.
+    pub fn is_ramp(&self) -> bool {
+        self.samples.is_ramp()
     }
 
     /// For a guardrail: the evidence that the arm loses less than the margin, and that it loses more.
     pub fn against_margin(&self) -> Option<[f64; 2]> {
         let margin = self.metric.effect.filter(|_| self.plain.has_noise() || self.samples.range == Range::Binary)?;
-        let at = |margin: Effect| {
+        let at = |margin: Effect, side: f64| {
             let loss = -self.metric.goal.sign() * margin.size();
             let hypothesis = if matches!(margin, Effect::Relative(_)) { self.lifted(loss) } else { shifted(loss) };
-            self.signal(&self.samples.contrast(hypothesis))
+            self.signal(&self.samples.contrast(hypothesis), side * self.samples.doubt)
         };
         let early = self.so_far(margin);
-        Some([at(early).map_or(0.0, |it| it.upwards(early.size())), at(margin)?.reversed().upwards(margin.size())])
+        Some([
+            at(early, -1.0).map_or(0.0, |it| it.upwards(early.size())),
+            at(margin, 1.0)?.reversed().upwards(margin.size()),
+        ])
     }
 
     /// The end of the lift's interval on one `side`, -1 or 1: where the evidence against a lift reaches `bar`.
@@ -92,7 +114,7 @@ impl<'a> Comparison<'a> {
 
     /// The chance that the gain is above 0, and the mean of its shortfall, under a flat prior.
     pub fn chance_and_loss(&self) -> Option<(f64, f64)> {
-        self.signal(&self.plain)?;
+        self.signal(&self.plain, 0.0)?;
         let sd = self.plain.variance.sqrt();
         let z = self.gain() / sd;
         Some((normal_tail(-z), sd * (exp(-0.5 * z * z) / TAU.sqrt() - z * normal_tail(z)).max(0.0)))
@@ -120,14 +142,16 @@ impl<'a> Comparison<'a> {
     }
 
     fn evidence_in(&self, contrast: &Contrast) -> Option<f64> {
-        let signal = self.signal(contrast)?;
+        let (gain, doubt) = (self.metric.goal.sign() * contrast.difference(), self.samples.doubt);
+        let signal = self.signal(contrast, -gain.abs().min(doubt).copysign(gain))?;
         Some(self.metric.effect.map_or_else(|| signal.any_size(), |effect| signal.either_way(self.sought(effect))))
     }
 
-    /// The gain, on the scale in which the metric's effect is stated.
-    fn signal(&self, contrast: &Contrast) -> Option<Signal> {
+    /// The gain plus `more`, on the scale in which the metric's effect is stated. Each claim is tested with the
+    /// unknown outcomes set against it.
+    fn signal(&self, contrast: &Contrast, more: f64) -> Option<Signal> {
         let scale = if matches!(self.metric.effect, Some(Effect::Absolute(_))) { 1.0 } else { contrast.pooled.abs() };
-        let estimate = self.metric.goal.sign() * contrast.difference() / scale;
+        let estimate = (self.metric.goal.sign() * contrast.difference() + more) / scale;
         let variance = contrast.variance / scale / scale;
         let is_sound = estimate.is_finite() && variance.is_normal();
         (is_sound && self.samples.are_enough() && contrast.has_noise()).then_some(Signal { estimate, variance })

@@ -26,7 +26,8 @@ pub struct AbTestConfig {
     #[serde(default = "default_control", deserialize_with = "scalar_as_text")]
     pub control: String,
     /// The field with the outcome: 0 or 1 for a conversion, or any number. With `outcome_when` it may be
-    /// left out, and each outcome is then worth 1.
+    /// left out, and each outcome is then worth 1. `aggregate` says what a blank means. A value that is not a
+    /// number is rejected, and no verdict is given that such events could overturn.
     pub value: Option<String>,
     /// A field that makes the metric a ratio: the sum of `value` over the sum of this, such as clicks
     /// per view. It is read from exposures and outcomes alike.
@@ -70,8 +71,9 @@ pub struct AbTestConfig {
     /// The SQL condition that marks an outcome. It need name only its unit, and counts in every experiment
     /// that the unit had entered by then.
     pub outcome_when: Option<String>,
-    /// How a unit's outcomes become its value: `any`, `sum` or `count`. Default: `sum` if there is a
-    /// `value`, else `any`.
+    /// How a unit's outcomes become its value: `any`, `sum` or `count`, to which a blank adds nothing, or
+    /// `mean`, which leaves blanks out. Default: `sum` if there is a `value`, else `any`. Until it is set, blanks
+    /// hold back any verdict that they could overturn if `goal` is `lower` or there is an `outcome_when`.
     pub aggregate: Option<Aggregate>,
     /// How long after a unit's first exposure its outcomes count. Default: for ever.
     pub attribution: Option<Duration>,
@@ -82,14 +84,15 @@ pub struct AbTestConfig {
     /// The arms and their weights, such as `{ control = 90, new = 10 }`; events of other arms are rejected.
     /// For a ramp, a list of periods, within each of which the arms are compared:
     /// `[{ weights = { control = 95, new = 5 } }, { from = "2026-03-08", weights = { control = 1, new = 1 } }]`.
-    /// Editing it keeps the state. By default any arms are taken, in any shares that stay the same.
+    /// Editing it keeps the state. By default any arms are taken, in any shares that stay the same, and names
+    /// that differ only in ASCII case or outer spaces are one arm.
     pub split: Option<Split>,
     /// The false-alarm rate of each check behind `split_mismatch`. 0 turns them off, as a file that is
     /// sorted by arm needs.
     #[serde(default = "default_split_alpha")]
     pub split_alpha: f64,
     /// Further metrics, each with a margin that an arm must be shown not to lose before it is called
-    /// `better`: `[{ value = "latency", goal = "lower", margin = "2%" }]`.
+    /// `better`: `[{ value = "latency", aggregate = "mean", goal = "lower", margin = "2%" }]`.
     #[serde(default)]
     pub guardrails: Vec<Guardrail>,
     /// Judges all keys together (e-BH), so that on average at most this share of all `better` and `worse`
@@ -115,7 +118,9 @@ pub struct Guardrail {
     pub denominator: Option<String>,
     /// The most that one unit's value counts for. Default: no cap.
     pub cap: Option<f64>,
-    /// How a unit's outcomes become its value. Default: `sum` if there is a `value`, else `any`.
+    /// How a unit's outcomes become its value: `mean` for a measurement such as latency, `sum` for an amount
+    /// such as revenue, `any` or `count`. With `unit`, a `value` without a `denominator` requires it. Otherwise the
+    /// default is `sum` if there is a `value`, else `any`, and blanks hold back any verdict that they could overturn.
     pub aggregate: Option<Aggregate>,
     /// The SQL condition that marks its outcomes. Default: the operator's.
     pub outcome_when: Option<String>,
@@ -143,6 +148,8 @@ pub enum Aggregate {
     Sum,
     /// The number of its outcomes that are not 0.
     Count,
+    /// The mean of the readings that are present, over all of an arm's units. A `cap` bounds each unit's mean.
+    Mean,
 }
 
 impl Aggregate {
@@ -151,7 +158,7 @@ impl Aggregate {
     pub(super) fn add(self, total: f64, outcome: f64) -> f64 {
         match self {
             Self::Any => total.max(f64::from(outcome != 0.0)),
-            Self::Sum => total + outcome,
+            Self::Sum | Self::Mean => total + outcome,
             Self::Count => total + f64::from(outcome != 0.0),
         }
     }

@@ -5,11 +5,11 @@
 
 use smallvec::SmallVec;
 
-use super::design::Metric;
+use super::design::{Blanks, Metric};
 use super::sums::{COVARIATE, DENOMINATOR, Moments, Sums, VALUE};
 
 /// With fewer units in either arm, means are too far from normal to be judged.
-const FEWEST_UNITS: f64 = 20.0;
+pub(super) const FEWEST_UNITS: f64 = 20.0;
 
 /// A standard error below this share of the mean is rounding.
 const RESOLUTION: f64 = 1e-14;
@@ -59,6 +59,8 @@ pub(super) enum Range {
 pub(super) struct Samples {
     periods: SmallVec<[[Moments; 2]; 1]>,
     pub range: Range,
+    /// How far the outcomes that are not known might move the difference.
+    pub doubt: f64,
 }
 
 impl Samples {
@@ -74,7 +76,14 @@ impl Samples {
             false if has_scale && !is_ratio && all().all(Sums::looks_binary) => Range::Binary,
             false => Range::NotNegative,
         };
-        Self { periods, range }
+        let unknown = |sums: &Sums| sums.rejected + if metric.blanks == Blanks::InDoubt { sums.blanks } else { 0 };
+        let unknown = [0, 1].map(|side| all().skip(side).step_by(2).map(unknown).sum());
+        Self { doubt: doubt(&periods, range, unknown), periods, range }
+    }
+
+    /// Whether the units entered under more than one set of shares.
+    pub fn is_ramp(&self) -> bool {
+        self.periods.len() > 1
     }
 
     pub fn is_empty(&self) -> bool {
@@ -129,6 +138,24 @@ impl Samples {
         let level = likeliest.min(most).max(-shift / factor).max(0.0);
         dispersion * (factor * factor * shape(level) / control.count + shape(factor * level + shift) / arm.count)
     }
+}
+
+/// How far so many `unknown` outcomes of each arm would move the difference, if each were large and all told the
+/// same way. Where none is negative, large is twice the mean of the values weighted by their size, which zeros
+/// do not dilute.
+fn doubt(periods: &[[Moments; 2]], range: Range, unknown: [u64; 2]) -> f64 {
+    if unknown == [0; 2] || periods.is_empty() {
+        return 0.0;
+    }
+    let arms = [0, 1].map(|side| periods.iter().fold(Moments::default(), |all, pair| all.with(&pair[side])));
+    let both = arms[0].with(&arms[1]);
+    let (mean, variance) = (both.mean[VALUE].abs(), both.scatter[VALUE][VALUE].max(0.0) / both.count);
+    let large = match range {
+        Range::Binary => 1.0,
+        Range::NotNegative if mean > 0.0 => 2.0 * (mean + variance / mean),
+        _ => mean + 4.0 * variance.sqrt(),
+    };
+    arms.iter().zip(unknown).map(|(arm, unknown)| large * unknown as f64 / (arm.count * arm.mean[DENOMINATOR])).sum()
 }
 
 /// Two arms in one period, with what the covariate explains taken out.

@@ -50,13 +50,26 @@ pub(super) struct Slot {
     /// The setting that marks its metric's outcomes, and that condition.
     pub when: Option<(String, String)>,
     pub role: Role,
+    /// Whether its blanks are counted.
+    pub counts_blanks: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 pub(super) enum Role {
     Outcome(Aggregate),
     Denominator,
+    /// The number of outcomes that are not blank: the denominator of a mean.
+    Readings,
     Covariate,
+}
+
+/// What becomes of a metric's blank outcomes.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+pub(super) enum Blanks {
+    Zero,
+    LeftOut,
+    /// They are 0, but may as well stand for a reading that was not taken.
+    InDoubt,
 }
 
 #[derive(Serialize)]
@@ -67,22 +80,23 @@ pub(super) struct Metric {
     pub effect: Option<Effect>,
     /// Whether the settings make each unit's value 0 or 1.
     pub is_binary: bool,
+    pub blanks: Blanks,
     cap: f64,
     /// Indices of slots.
-    value: usize,
+    pub value: usize,
     pub denominator: Option<usize>,
-    covariate: Option<usize>,
+    pub covariate: Option<usize>,
 }
 
 impl Metric {
-    /// What a unit whose slots hold these numbers gives this metric, unless one that it needs is missing.
+    /// What a unit whose slots hold these numbers gives this metric.
     #[inline(always)]
-    pub fn observe(&self, slot: impl Fn(usize) -> f64) -> Option<Observation> {
+    pub fn observe(&self, slot: impl Fn(usize) -> f64) -> Observation {
         let (value, denominator) = (slot(self.value), self.denominator.map(&slot));
-        let covariate = self.covariate.map(&slot).filter(|covariate| !covariate.is_nan());
-        let is_whole = !value.is_nan() && !denominator.is_some_and(f64::is_nan);
-        let value = if value.abs() > self.cap { self.cap.copysign(value) } else { value };
-        is_whole.then_some(Observation { value, denominator, covariate })
+        let covariate = self.covariate.map(&slot);
+        let cap = self.cap * denominator.filter(|_| self.blanks == Blanks::LeftOut).unwrap_or(1.0);
+        let value = if value.abs() > cap { cap.copysign(value) } else { value };
+        Observation { value, denominator, covariate }
     }
 }
 
@@ -139,6 +153,13 @@ impl Model {
             problems.require(own.is_none() || main.when.is_some(), &format!("{place}outcome_when"), needs);
             let has_source = guardrail.value.is_some() || own.is_some() || main.when.is_none();
             problems.require(has_source, &place, "give it a `value`, or an `outcome_when` of its own");
+            let is_plain = guardrail.value.is_some() && guardrail.denominator.is_none();
+            problems.require(
+                aggregate.is_some() || !is_plain || config.unit.is_none(),
+                &place,
+                "say in this guardrail how a unit's events add up: aggregate = \"mean\" for a measurement such as \
+                 latency, whose sum would fall when users visit less, or \"sum\" for an amount such as revenue",
+            );
             check_effect(margin, goal == Goal::Higher, &format!("{place}margin"), problems);
             let wish = Wish {
                 name: guardrail.name.as_ref(),
@@ -158,12 +179,30 @@ impl Model {
 
     /// Adds a metric, whose settings have paths that begin with `place`.
     fn add(&mut self, place: &str, wish: &Wish<'_>, problems: &mut Problems) {
-        problems.require(wish.value.is_some() || wish.when.is_some(), place, "`value` is required");
+        let has_source = wish.value.is_some() || wish.when.is_some();
+        problems.require(has_source, place, "`value` is required");
         problems.require(wish.cap.is_none_or(|cap| cap > 0.0), &format!("{place}cap"), "must be above 0");
         let aggregate = wish.aggregate.unwrap_or(if wish.value.is_some() { Aggregate::Sum } else { Aggregate::Any });
+        let is_mean = aggregate == Aggregate::Mean;
+        let is_sound = !is_mean || wish.value.is_some() && wish.denominator.is_none();
+        problems.require(is_sound, &format!("{place}aggregate"), "`mean` needs a `value`, and takes no `denominator`");
+        let is_binary = aggregate == Aggregate::Any && wish.denominator.is_none();
+        problems.require(
+            !(has_source && is_binary) || !matches!(wish.effect, Some(Effect::Absolute(1.0..))),
+            &format!("{place}{}", if place.is_empty() { "min_effect" } else { "margin" }),
+            "a rate cannot change by 1 or more; for a percentage, write it as in \"5%\"",
+        );
+        // Only where a blank is plainly a visit without a gain can it be taken for 0 unasked.
+        let is_gain = place.is_empty() && wish.goal == Goal::Higher && wish.when.is_none();
+        let blanks = match wish.aggregate {
+            Some(Aggregate::Mean) => Blanks::LeftOut,
+            None if !is_gain => Blanks::InDoubt,
+            _ => Blanks::Zero,
+        };
         let mut slot = |setting: &str, field: Option<&String>, role| {
+            let counts_blanks = matches!(role, Role::Outcome(_)) && (is_mean || wish.aggregate.is_none());
             let setting = format!("{place}{setting}");
-            self.slots.push(Slot { setting, field: field.cloned(), when: wish.when.clone(), role });
+            self.slots.push(Slot { setting, field: field.cloned(), when: wish.when.clone(), role, counts_blanks });
             self.slots.len() - 1
         };
         let name = wish.name.or(wish.value).or(wish.when.as_ref().map(|(_, condition)| condition));
@@ -172,10 +211,14 @@ impl Model {
             name: name.cloned().unwrap_or_default() + &per.unwrap_or_default(),
             goal: wish.goal,
             effect: wish.effect,
-            is_binary: aggregate == Aggregate::Any && wish.denominator.is_none(),
+            is_binary,
+            blanks,
             cap: wish.cap.unwrap_or(f64::MAX),
             value: slot("value", wish.value, Role::Outcome(aggregate)),
-            denominator: wish.denominator.map(|field| slot("denominator", Some(field), Role::Denominator)),
+            denominator: match is_mean {
+                true => Some(slot("value", wish.value, Role::Readings)),
+                false => wish.denominator.map(|field| slot("denominator", Some(field), Role::Denominator)),
+            },
             covariate: wish.covariate.map(|field| slot("covariate", Some(field), Role::Covariate)),
         };
         self.metrics.push(metric);

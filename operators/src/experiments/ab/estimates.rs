@@ -74,7 +74,7 @@ const CLOSING_LABELS: [(&str, &str, Label); 2] = [
         Some(row.design.model.metrics[metric].name.as_str().into())
     }),
     ("message", "The arm's decision as it was made, or how it stands, in a sentence.", |row| match &row.arm().ruling {
-        Some(ruling) => Some(ruling.message.as_str().into()),
+        Some(ruling) => Some(wording::recalled(row.experiment, ruling).into()),
         None => wording::progress(row.design, row.experiment, row.index).map(Cow::from),
     }),
 ];

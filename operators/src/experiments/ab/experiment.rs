@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::MOST_ARMS;
 use super::comparison::Comparison;
-use super::contrast::Samples;
+use super::complaints::KINDS;
+use super::contrast::{FEWEST_UNITS, Samples};
 use super::design::Design;
 use super::judge::Ruling;
 use super::shares::{Counts, History};
@@ -39,7 +40,8 @@ pub struct Experiment {
     pub(super) checked: u64,
     /// What is wrong with the shares.
     pub(super) mismatch: Option<String>,
-    pub(super) has_complained: bool,
+    /// Whether each kind of complaint has been made.
+    pub(super) has_complained: [bool; KINDS],
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -47,7 +49,7 @@ pub(super) struct Arm {
     pub name: String,
     pub count: u64,
     pub in_two_arms: u64,
-    /// Its share of `alpha`.
+    /// Its share of `alpha`. An undeclared latecomer has none until it is large enough to test.
     pub allowance: f64,
     /// The most evidence that any look has found, after allowing for the other arms.
     pub peak: f64,
@@ -114,9 +116,7 @@ impl Experiment {
         let (arm, period) = self.place(design, entry)?;
         let period = &mut self.periods[period];
         for (sums, metric) in period.sums[arm].iter_mut().zip(&design.model.metrics) {
-            if let Some(observation) = metric.observe(&slot) {
-                sums.add(observation);
-            }
+            sums.add(metric.observe(&slot));
         }
         if time != Time::NONE {
             period.history.note(arm, time);
@@ -124,6 +124,9 @@ impl Experiment {
         self.note_time(time);
         self.arms[arm].count += 1;
         self.units += 1;
+        if self.arms[arm].count == FEWEST_UNITS as u64 && arm != CONTROL && self.arms[arm].allowance == 0.0 {
+            self.fund(design, arm);
+        }
         Ok(arm)
     }
 
@@ -138,9 +141,7 @@ impl Experiment {
     ) -> Option<usize> {
         let (arm, period) = self.find_held(design, entry)?;
         for (sums, metric) in self.periods[period].sums[arm].iter_mut().zip(&design.model.metrics) {
-            if let (Some(old), Some(new)) = (metric.observe(&old), metric.observe(&new)) {
-                sums.replace(old, new);
-            }
+            sums.replace(metric.observe(&old), metric.observe(&new));
         }
         self.note_time(time);
         self.revisions += 1;
@@ -152,6 +153,32 @@ impl Experiment {
         let (arm, _) = self.find_held(design, entry)?;
         self.arms[arm].in_two_arms += 1;
         Some(arm)
+    }
+
+    /// Counts a rejected event. Gives the index of its arm.
+    pub(super) fn note_rejected(&mut self, design: &Design, entry: Entry<'_>) -> Option<usize> {
+        let (arm, period) = self.place(design, entry).ok()?;
+        self.periods[period].sums[arm].iter_mut().for_each(|sums| sums.rejected += 1);
+        Some(arm)
+    }
+
+    /// Counts a unit's blank outcomes, given the slots that they were for. Gives the index of its arm.
+    pub(super) fn note_blanks(
+        &mut self,
+        design: &Design,
+        entry: Entry<'_>,
+        is_blank: impl Fn(usize) -> bool,
+    ) -> Option<usize> {
+        let (arm, period) = self.find_held(design, entry)?;
+        for (sums, metric) in self.periods[period].sums[arm].iter_mut().zip(&design.model.metrics) {
+            sums.blanks += u64::from(is_blank(metric.value));
+        }
+        Some(arm)
+    }
+
+    /// The sum over the periods of one of the counts that an arm has for a metric.
+    pub(super) fn tally(&self, arm: usize, metric: usize, count: fn(&Sums) -> u64) -> u64 {
+        self.periods.iter().map(|period| count(&period.sums[arm][metric])).sum()
     }
 
     /// Whether to look now. Looks come about 1% apart, which costs almost no time and no units.
@@ -175,7 +202,7 @@ impl Experiment {
         sums: Sums,
     ) -> Result<(usize, bool), Reject> {
         if self.is_under(design) {
-            self.check_totals(entry.arm, time, sums.count)?;
+            self.check_totals(design, entry.arm, time, sums.count)?;
         }
         // The totals hold every unit so far, so an edit of `split` cannot begin a period.
         let phase = self.periods.first().filter(|_| self.is_under(design)).map_or(entry.phase, |only| only.phase);
@@ -200,12 +227,12 @@ impl Experiment {
         Ok((arm, knows_arms && are_all_in(&self.arms)))
     }
 
-    fn check_totals(&self, arm: &str, time: Option<Time>, count: u64) -> Result<(), Reject> {
+    fn check_totals(&self, design: &Design, arm: &str, time: Option<Time>, count: u64) -> Result<(), Reject> {
         if matches!((time, self.round.began), (Some(now), [Some(last), Some(this)]) if now <= last && now < this) {
             let remedy = "if the exports are out of order, set `sort = true` on the source";
             return Err(Reject(format!("late: a later export has been read; {remedy}")));
         }
-        match self.arms.iter().find(|known| known.name == arm).filter(|known| known.count > count) {
+        match self.arm_named(design, arm).map(|index| &self.arms[index]).filter(|known| known.count > count) {
             Some(Arm { count: before, .. }) => Err(Reject(format!(
                 "the arm {} has {count} units, but had {before}; `totals` must be cumulative",
                 quote(arm)
@@ -229,9 +256,15 @@ impl Experiment {
     }
 
     #[inline]
+    fn arm_named(&self, design: &Design, name: &str) -> Option<usize> {
+        let loosely = || self.arms.iter().position(|arm| design.schedule.is_same_arm(&arm.name, name));
+        self.arms.iter().position(|arm| arm.name == name).or_else(loosely)
+    }
+
+    #[inline]
     fn find(&self, design: &Design, entry: Entry<'_>) -> Option<(usize, usize)> {
         let period = self.periods.iter().rposition(|period| period.phase == entry.phase);
-        self.arms.iter().position(|arm| arm.name == entry.arm).zip(period).filter(|_| self.version == design.version)
+        self.arm_named(design, entry.arm).zip(period).filter(|_| self.version == design.version)
     }
 
     #[inline]
@@ -251,9 +284,9 @@ impl Experiment {
             let control = Arm { name: design.model.control.clone(), ..Arm::default() };
             *self = Self { version: design.version, first_step: entry.step, arms: vec![control], ..Self::default() };
         }
-        let is_new = |name: &&str| self.arms.iter().all(|arm| arm.name != *name);
+        let is_new = |name: &&str| self.arm_named(design, name).is_none();
         let declared = design.schedule.arms.iter().map(String::as_str);
-        let undeclared = design.schedule.arms.is_empty().then_some(entry.arm);
+        let undeclared = design.schedule.arms.is_empty().then_some(entry.arm.trim());
         let new: Vec<&str> = declared.chain(undeclared).filter(is_new).collect();
         if self.arms.len() + new.len() > MOST_ARMS {
             let (arm, remedy) = (quote(entry.arm), "check that `arm` names the right field");
@@ -268,19 +301,29 @@ impl Experiment {
         self.find(design, entry).ok_or_else(|| Reject(format!("the arm {} is not in `split`", quote(entry.arm))))
     }
 
+    fn add_arm(&mut self, design: &Design, name: &str) {
+        let has_begun = self.arms.iter().skip(1).any(|arm| arm.count >= FEWEST_UNITS as u64);
+        let may_be_stray = has_begun && design.schedule.arms.is_empty() && design.model.totals.is_none();
+        self.arms.push(Arm { name: name.into(), ..Arm::default() });
+        if !may_be_stray {
+            self.fund(design, self.arms.len() - 1);
+        }
+    }
+
     /// The newcomer's allowance is a share of what the other arms have not used up: an arm whose e-value has
     /// fallen to 0.1 has nine tenths of its chance of a false alarm behind it. So `alpha` holds however late
     /// an arm comes, and arms that come before the first comparison all get the same.
-    fn add_arm(&mut self, design: &Design, name: &str) {
-        let rivals = self.arms.len() as f64;
-        let mut allowance = if self.arms.len() == 1 { 1.0 } else { 0.0 };
-        for arm in 1..self.arms.len() {
+    #[cold]
+    fn fund(&mut self, design: &Design, newcomer: usize) {
+        let funded: Vec<usize> = (1..self.arms.len()).filter(|&arm| self.arms[arm].allowance > 0.0).collect();
+        let (rivals, mut allowance) = ((funded.len() + 1) as f64, f64::from(funded.is_empty()));
+        for arm in funded {
             let evidence = (self.arms[arm].count > 0).then(|| self.compare(design, arm, 0).evidence()).flatten();
             let given = self.arms[arm].allowance / rivals;
             self.arms[arm].allowance -= given;
             allowance += given * evidence.map_or(1.0, |nats| exp(nats.min(0.0)));
         }
-        self.arms.push(Arm { name: name.into(), allowance: allowance.max(1e-12), ..Arm::default() });
+        self.arms[newcomer].allowance = allowance.max(1e-12);
     }
 
     fn widen_periods(&mut self, design: &Design) {

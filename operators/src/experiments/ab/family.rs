@@ -61,6 +61,9 @@ impl Operator for Family {
 
     fn build(config: AbTestConfig, spec: &mut Spec<Self>) -> Result<Self, Problems> {
         let lineup = Lineup::new(&config, spec, Feed::new)?;
+        if lineup.designs.iter().any(|(design, _)| design.model.unit.is_none() && design.model.totals.is_none()) {
+            spec.sees_missing();
+        }
         for (index, field) in lineup.key().iter().enumerate() {
             spec.part_label(&format!("key.{field}"), "A field of the key.", move |_, all: &Members, part| {
                 let (key, _) = all.members.get_index(all.parts.get(part)?.0)?;
@@ -89,6 +92,21 @@ impl Operator for Family {
             self.look(all, index, false, cx);
         }
         Ok(())
+    }
+
+    fn note_rejected(&self, all: &mut Members, _: &[f64], cx: &mut Cx) {
+        let key = (0..self.lineup.key().len()).map(|field| cx.text(field).map(String::from));
+        let Some(key) = key.collect::<Option<Vec<String>>>() else { return };
+        let (design, feed) = self.lineup.design_of(&key);
+        let mut newcomer = Member::default();
+        let member = all.members.get_mut(&key).unwrap_or(&mut newcomer);
+        let begins = !member.experiment.is_under(design);
+        if feed.note_rejected(design, &mut member.experiment, cx).is_some() {
+            let entry = all.members.entry(key);
+            let index = entry.index();
+            entry.or_insert(newcomer);
+            all.list_arms(index, begins);
+        }
     }
 
     fn finish(&self, all: &mut Members, cx: &mut Cx) {

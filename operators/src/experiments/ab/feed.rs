@@ -3,12 +3,12 @@
 use deciban_core::operator::{Cx, Reject};
 use deciban_core::time::Time;
 
+use super::Totals;
 use super::columns::Columns;
 use super::design::{Design, Role};
 use super::experiment::{Entry, Experiment};
 use super::news::{self, News};
 use super::sums::Sums;
-use super::{Aggregate, Totals};
 
 /// More units than this cannot be counted exactly.
 const MOST_UNITS: f64 = 1e15;
@@ -21,8 +21,8 @@ pub(super) struct Feed {
 
 /// Each number is the index of one of a reading's.
 enum Form {
-    /// For each slot, its number, and whether all that matters is that it is not 0.
-    Units(Vec<(usize, bool)>),
+    /// For each slot, its number and its role.
+    Units(Vec<(usize, Role)>),
     /// What [`Units`](super::Units) emits.
     Changes {
         news: usize,
@@ -57,18 +57,13 @@ impl Feed {
                 mean: columns.field("totals.mean", mean),
                 variance: variance.as_ref().map(|field| columns.field("totals.variance", field)),
             },
-            None => {
-                let is_flag = |role| matches!(role, Role::Outcome(Aggregate::Any | Aggregate::Count));
-                Form::Units(
-                    model.slots.iter().filter_map(|it| Some((columns.slot(it, None)?, is_flag(it.role)))).collect(),
-                )
-            }
+            None => Form::Units(model.slots.iter().filter_map(|it| Some((columns.slot(it, None)?, it.role))).collect()),
         };
         Self { arm: columns.text("arm", &model.arm), form }
     }
 
-    /// Gives an event to `experiment`. One that lacks its value, or concerns a unit from before the
-    /// experiment was reset, does nothing.
+    /// Gives an event to `experiment`. Totals that lack a number, and news of a unit from before the
+    /// experiment was reset, do nothing.
     #[inline]
     pub fn take(
         &self,
@@ -85,11 +80,18 @@ impl Feed {
         let arm = match &self.form {
             Form::Units(slots) => {
                 let slot = |slot: usize| match slots[slot] {
-                    (column, true) if reading[column].abs() > 0.0 => 1.0,
+                    (column, _) if reading[column].is_nan() => 0.0,
+                    (column, Role::Outcome(aggregate)) => aggregate.add(0.0, reading[column]),
+                    (_, Role::Readings) => 1.0,
                     (column, _) => reading[column],
                 };
-                let (entry, is_whole) = (admit()?, design.model.metrics[0].observe(slot).is_some());
-                is_whole.then(|| experiment.enter(design, entry, time, slot)).transpose()?
+                let entry = admit()?;
+                let arm = experiment.enter(design, entry, time, slot)?;
+                let is_blank = |slot: usize| reading[slots[slot].0].is_nan() && design.model.slots[slot].counts_blanks;
+                if (0..slots.len()).any(is_blank) {
+                    experiment.note_blanks(design, entry, is_blank);
+                }
+                Some(arm)
             }
             Form::Changes { news, step, slots } => {
                 let (news, phase) = News::read(reading[*news]);
@@ -99,6 +101,8 @@ impl Feed {
                     News::Entered => Some(experiment.enter(design, entry, time, new)?),
                     News::Revised => experiment.revise(design, entry, time, [old, new]),
                     News::InSecondArm => experiment.note_second_arm(design, entry),
+                    News::Rejected => experiment.note_rejected(design, entry),
+                    News::Blank => experiment.note_blanks(design, entry, |slot| new(slot) == 1.0),
                 }
             }
             Form::Totals { count, mean, variance } => {
@@ -109,6 +113,14 @@ impl Feed {
             }
         };
         Ok(arm.map(|arm| Taken { arm, is_look_due: experiment.take_look(design) }))
+    }
+
+    /// Counts a unit's only event, which was rejected, against its arm. Gives the index of that.
+    #[cold]
+    pub fn note_rejected(&self, design: &Design, experiment: &mut Experiment, cx: &Cx) -> Option<usize> {
+        let arm = cx.text(self.arm).filter(|_| matches!(self.form, Form::Units(_)))?;
+        let phase = design.schedule.admit(arm, cx.time().unwrap_or(Time::NONE)).ok()?;
+        experiment.note_rejected(design, Entry { arm, phase, step: 0 })
     }
 }
 

@@ -6,13 +6,11 @@ use libm::log;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 
+use super::contrast::FEWEST_UNITS;
 use super::design::Design;
-use super::experiment::{CONTROL, Experiment};
-use super::shares::{mismatch, pearson};
+use super::experiment::{CONTROL, Experiment, Period};
+use super::shares::{Counts, mismatch, pearson};
 use super::wording;
-
-/// So many units without one in the control are worth a message, unless its share is declared to be tiny.
-const PATIENCE: f64 = 2000.0;
 
 /// A decision of `ab_test`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +51,7 @@ pub(super) struct Ruling {
     pub message: String,
     /// The guardrail that it names, as a metric.
     pub guardrail: Option<usize>,
-    units: u64,
+    pub units: u64,
 }
 
 /// Where an undecided arm stands at a look.
@@ -129,9 +127,7 @@ impl Judge<'_> {
     /// No event may follow the look that `is_last`.
     pub fn look(&mut self, is_last: bool) -> SmallVec<[Standing; 2]> {
         let Experiment { units, checked, .. } = *self.experiment;
-        if self.experiment.arms[CONTROL].count == 0 {
-            self.miss_control(is_last);
-        }
+        self.complain(is_last);
         if !self.experiment.is_aligned() {
             return SmallVec::new();
         }
@@ -208,7 +204,14 @@ impl Judge<'_> {
         if alpha == 0.0 || experiment.arms[CONTROL].count == 0 {
             return None;
         }
-        if let Some(change) = experiment.periods.iter().find_map(|it| it.history.change(&it.counts(), alpha)) {
+        // An undeclared arm that is too small to test, as a few rows of staff make, misleads no comparison.
+        let is_stray = |arm: usize| {
+            arm != CONTROL && self.design.schedule.arms.is_empty() && (experiment.arms[arm].count as f64) < FEWEST_UNITS
+        };
+        let counts = |period: &Period| -> Counts {
+            period.counts().into_iter().enumerate().map(|(arm, count)| if is_stray(arm) { 0 } else { count }).collect()
+        };
+        if let Some(change) = experiment.periods.iter().find_map(|it| it.history.change(&counts(it), alpha)) {
             return Some((wording::change(experiment, &change, alpha), change.units.unwrap_or(0)));
         }
         let declared = experiment.periods.iter().filter(|period| !period.shares.is_empty());
@@ -222,14 +225,5 @@ impl Judge<'_> {
         let (_, shares, counts) = weighed.iter().max_by(|a, b| a.0.total_cmp(&b.0))?;
         let is_shown = weighed.iter().map(|(nats, ..)| nats).sum::<f64>() >= bar;
         is_shown.then(|| (wording::wrong_shares(experiment, shares, counts, alpha), 0))
-    }
-
-    fn miss_control(&mut self, is_last: bool) {
-        let experiment = &mut *self.experiment;
-        let share = experiment.periods.last().and_then(|period| period.shares.first()).copied().unwrap_or(1.0);
-        let is_overdue = experiment.units as f64 >= PATIENCE.max(20.0 / share);
-        if (is_last || is_overdue) && !std::mem::replace(&mut experiment.has_complained, true) {
-            self.cx.complain(wording::missing_control(experiment));
-        }
     }
 }

@@ -6,6 +6,7 @@
 
 mod columns;
 mod comparison;
+mod complaints;
 mod config;
 mod contrast;
 mod design;
@@ -73,6 +74,9 @@ impl Operator for AbTest {
         let feed = Feed::new(&design, &mut columns);
         columns.declare(spec);
         spec.rows_come_and_go();
+        if config.one_event_per_unit {
+            spec.sees_missing();
+        }
         estimates::declare(spec, |test, experiment, arm| Row::of(&test.design, experiment, arm));
         Ok(Self { design, columns, feed })
     }
@@ -90,6 +94,10 @@ impl Operator for AbTest {
             Judge { design: &self.design, experiment, first_part: 0, cx }.decide_alone(false);
         }
         Ok(())
+    }
+
+    fn note_rejected(&self, experiment: &mut Experiment, _: &[f64], cx: &mut Cx) {
+        self.feed.note_rejected(&self.design, experiment, cx);
     }
 
     fn finish(&self, experiment: &mut Experiment, cx: &mut Cx) {

@@ -19,18 +19,23 @@ pub(super) enum News {
     Entered,
     Revised,
     InSecondArm,
+    /// One of its events was rejected.
+    Rejected,
+    /// An outcome was blank, in each slot whose new number is 1.
+    Blank,
 }
 
 impl News {
     /// Both as one number, since every number of an event takes time to pass on.
     #[inline]
     pub fn in_phase(self, phase: PhaseId) -> f64 {
-        (phase << 2 | self as u64) as i64 as f64
+        (phase << 3 | self as u64) as i64 as f64
     }
 
     #[inline]
     pub fn read(number: f64) -> (Self, PhaseId) {
         let both = number as i64 as u64;
-        ([Self::Entered, Self::Revised, Self::InSecondArm, Self::InSecondArm][(both & 3) as usize], both >> 2)
+        let all = [Self::Entered, Self::Revised, Self::InSecondArm, Self::Rejected, Self::Blank];
+        (all[(both & 7).min(4) as usize], both >> 3)
     }
 }

@@ -141,7 +141,8 @@ impl History {
         };
         let cuts = self.marks.iter().map(|mark| (&mark.counts, Some(mark.units))).chain([(&self.early, None)]);
         let weighed = cuts.filter_map(|(earlier, units)| {
-            let before: Counts = (0..counts.len()).map(|arm| earlier.get(arm).copied().unwrap_or(0)).collect();
+            let before: Counts =
+                (0..counts.len()).map(|arm| earlier.get(arm).map_or(0, |it| counts[arm].min(*it))).collect();
             let after: Counts = counts.iter().zip(&before).map(|(all, before)| all.saturating_sub(*before)).collect();
             (misfit(&before) + misfit(&after) >= bar)
                 .then(|| (chance(&before) + chance(&after) - chance(counts), Change { before, after, units }))

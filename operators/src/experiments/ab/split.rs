@@ -130,6 +130,11 @@ impl Schedule {
         }
     }
 
+    /// Whether two names are those of one arm. Where none are declared, a slip of case or spacing is no new arm.
+    pub fn is_same_arm(&self, a: &str, b: &str) -> bool {
+        a == b || self.arms.is_empty() && a.trim().eq_ignore_ascii_case(b.trim())
+    }
+
     /// Refuses an arm that it does not name, if it names any.
     pub fn require_known(&self, arm: &str) -> Result<(), Reject> {
         if self.arms.is_empty() || self.arms.contains(arm) { Ok(()) } else { Err(self.refusal(arm)) }

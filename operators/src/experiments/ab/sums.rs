@@ -71,6 +71,9 @@ pub(super) const COVARIATE: usize = 2;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Sums {
     pub count: u64,
+    /// The events that were rejected, and the outcomes that were blank.
+    pub rejected: u64,
+    pub blanks: u64,
     /// Whether any value has been below 0.
     pub is_signed: bool,
     firsts: [Wide; 3],
@@ -131,6 +134,11 @@ impl Sums {
         for (product, &other) in self.products[row * (row + 1) / 2..].iter_mut().zip(numbers) {
             product.add(Wide::product(own, other));
         }
+    }
+
+    /// Whether any value is not 0.
+    pub fn has_values(&self) -> bool {
+        self.products[0].high != 0.0
     }
 
     /// Whether every value seems to be 0 or 1.

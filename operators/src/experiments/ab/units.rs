@@ -62,6 +62,7 @@ struct Sources {
 
 struct Source {
     role: Role,
+    counts_blanks: bool,
     number: Option<usize>,
     /// The condition that marks an outcome.
     when: Option<usize>,
@@ -120,6 +121,25 @@ impl Operator for Units {
         }
         Ok(())
     }
+
+    /// Tells each experiment in which the event might have counted.
+    #[cold]
+    fn note_rejected(&self, unit: &mut Unit, reading: &[f64], cx: &mut Cx) {
+        let (time, (design, sources)) = (cx.time().unwrap_or(Time::NONE), self.lineup.design_for(cx));
+        let may_be_exposure = sources.exposure.is_none_or(|when| reading[when] != 0.0);
+        let named = may_be_exposure.then(|| self.cohort_named((design, sources), cx).ok()).flatten();
+        let may_be_outcome = self.outcomes.iter().any(|&when| reading[when] != 0.0);
+        let is_open = |it: &&Enrolment| {
+            let is_named = named.as_ref().is_some_and(|named| named.key() == it.cohort.key());
+            let is_due = |(design, _): &(Design, Sources)| (it.time..=last_outcome(design, it)).contains(&time);
+            may_be_outcome && !is_named && self.design_of(it).is_some_and(is_due)
+        };
+        let open: Vec<Cohort> = unit.enrolments.items().iter().filter(is_open).map(|it| it.cohort.clone()).collect();
+        for cohort in open.into_iter().chain(named) {
+            let stand_in = Enrolment { cohort, step: cx.step(), time, slots: Slots::zeros(1) };
+            self.emit(News::Rejected, &stand_in, &stand_in.slots, cx);
+        }
+    }
 }
 
 impl Units {
@@ -150,7 +170,7 @@ impl Units {
             return self.enrol(unit, (design, sources), reading, cx);
         };
         let (enrolment, arm) = (&mut enrolments[index], self.lineup.columns.require(cx, sources.arm, "arm")?);
-        if enrolment.cohort.arm() != arm {
+        if !design.schedule.is_same_arm(enrolment.cohort.arm(), arm) {
             design.schedule.require_known(arm)?;
             if !enrolment.cohort.traits().is_in_two_arms {
                 enrolment.cohort = enrolment.cohort.in_two_arms();
@@ -164,11 +184,24 @@ impl Units {
         }
         if time <= last_outcome(design, enrolment) {
             sources.add(&mut enrolment.slots, reading, Occasion::Exposure);
+            self.tell_of_blanks(enrolment, sources, (reading, Occasion::Exposure), cx);
         }
         if enrolment.slots != old {
             self.emit(News::Revised, enrolment, &old, cx);
         }
         Ok(index)
+    }
+
+    /// The cohort that an exposure names.
+    #[inline]
+    fn cohort_named(&self, (design, sources): (&Design, &Sources), cx: &Cx) -> Result<Cohort, Reject> {
+        let (mut texts, columns) = (SmallVec::<[&str; 4]>::new(), &self.lineup.columns);
+        texts.push(columns.require(cx, sources.arm, "arm")?);
+        for field in 0..self.lineup.key().len() {
+            texts.push(columns.require(cx, field, "key")?);
+        }
+        let phase = design.schedule.admit(texts[0], cx.time().unwrap_or(Time::NONE))?;
+        Ok(Cohort::of(Traits { version: design.version, phase, is_in_two_arms: false }, &texts))
     }
 
     fn enrol(
@@ -178,13 +211,7 @@ impl Units {
         reading: &[f64],
         cx: &mut Cx,
     ) -> Result<usize, Reject> {
-        let (time, columns) = (cx.time().unwrap_or(Time::NONE), &self.lineup.columns);
-        let mut texts = SmallVec::<[&str; 4]>::new();
-        texts.push(columns.require(cx, sources.arm, "arm")?);
-        for field in 0..self.lineup.key().len() {
-            texts.push(columns.require(cx, field, "key")?);
-        }
-        let phase = design.schedule.admit(texts[0], time)?;
+        let (time, cohort) = (cx.time().unwrap_or(Time::NONE), self.cohort_named((design, sources), cx)?);
         if unit.recent.as_ref().is_some_and(|recent| recent.forgotten >= time) {
             let remedy = "if events come out of order, give the source a `lateness`, or `sort = true`";
             return Err(Reject(format!("late: outcomes that follow this exposure came long before it; {remedy}")));
@@ -193,13 +220,12 @@ impl Units {
         if enrolments.len() >= MOST_ENROLMENTS && enrolments.iter().all(|it| self.design_of(it).is_some()) {
             return Err(Reject(format!("its unit is already in {MOST_ENROLMENTS} experiments, which is the limit")));
         }
-        let cohort = Cohort::of(Traits { version: design.version, phase, is_in_two_arms: false }, &texts);
-        drop(texts);
 
         let mut enrolment = Enrolment { cohort, step: cx.step(), time, slots: Slots::zeros(sources.slots.len()) };
         self.catch_up(&mut enrolment, (design, sources), unit.recent.as_deref_mut(), Time(i64::MAX));
         sources.add(&mut enrolment.slots, reading, Occasion::FirstExposure);
         self.emit(News::Entered, &enrolment, &enrolment.slots, cx);
+        self.tell_of_blanks(&enrolment, sources, (reading, Occasion::FirstExposure), cx);
         unit.enrolments.retain(|other| self.design_of(other).is_some());
         unit.enrolments.push(enrolment);
         Ok(unit.enrolments.items().len() - 1)
@@ -230,6 +256,7 @@ impl Units {
             if Some(index) != exposed && (enrolment.time..=last_outcome(design, enrolment)).contains(&time) {
                 let old = enrolment.slots.clone();
                 sources.add(&mut enrolment.slots, reading, Occasion::Outcome);
+                self.tell_of_blanks(enrolment, sources, (reading, Occasion::Outcome), cx);
                 if enrolment.slots != old {
                     self.emit(News::Revised, enrolment, &old, cx);
                 }
@@ -237,6 +264,19 @@ impl Units {
         }
         if time != Time::NONE {
             unit.remember(self.layout, time, reading);
+        }
+    }
+
+    #[inline]
+    fn tell_of_blanks(&self, enrolment: &Enrolment, sources: &Sources, event: (&[f64], Occasion), cx: &mut Cx) {
+        let (reading, occasion) = event;
+        let is_blank =
+            |it: &Source| it.number(reading).is_nan() && it.counts_blanks && it.is_outcome(reading, occasion);
+        if sources.slots.iter().any(is_blank) {
+            let mut slots = Slots::zeros(sources.slots.len());
+            slots.numbers_mut().iter_mut().zip(&sources.slots).for_each(|(slot, it)| *slot = is_blank(it).into());
+            let blanks = Enrolment { slots, ..enrolment.clone() };
+            self.emit(News::Blank, &blanks, &blanks.slots, cx);
         }
     }
 
@@ -260,6 +300,18 @@ fn last_outcome(design: &Design, enrolment: &Enrolment) -> Time {
     design.model.attribution().map_or(Time(i64::MAX), |window| enrolment.time.after(window))
 }
 
+impl Source {
+    #[inline(always)]
+    fn number(&self, reading: &[f64]) -> f64 {
+        self.number.map_or(1.0, |column| reading[column])
+    }
+
+    #[inline(always)]
+    fn is_outcome(&self, reading: &[f64], occasion: Occasion) -> bool {
+        self.when.map_or(occasion != Occasion::Outcome, |when| reading[when] == 1.0)
+    }
+}
+
 impl Sources {
     fn new(design: &Design, columns: &mut Columns) -> Self {
         let model = &design.model;
@@ -269,6 +321,7 @@ impl Sources {
         let exposure = model.exposure_when.as_ref().map(|text| condition(columns, "exposure_when", text));
         let slots = model.slots.iter().map(|slot| Source {
             role: slot.role,
+            counts_blanks: slot.counts_blanks,
             number: columns.slot(slot, model.exposure_when.as_ref()),
             when: slot.when.as_ref().map(|(setting, text)| condition(columns, setting, text)),
         });
@@ -280,11 +333,11 @@ impl Sources {
     fn add(&self, slots: &mut Slots, reading: &[f64], occasion: Occasion) {
         let is_exposure = occasion != Occasion::Outcome;
         for (slot, source) in slots.numbers_mut().iter_mut().zip(&self.slots) {
-            let number = source.number.map_or(1.0, |column| reading[column]);
-            let is_outcome = source.when.map_or(is_exposure, |when| reading[when] == 1.0);
+            let (number, is_outcome) = (source.number(reading), source.is_outcome(reading, occasion));
             match source.role {
                 _ if number.is_nan() => {}
                 Role::Outcome(aggregate) if is_outcome => *slot = aggregate.add(*slot, number),
+                Role::Readings if is_outcome => *slot += 1.0,
                 Role::Denominator if is_outcome || is_exposure => *slot += number,
                 Role::Covariate if occasion == Occasion::FirstExposure => *slot = number,
                 _ => {}

@@ -1,13 +1,16 @@
 //! What `ab_test` says, in sentences.
 
+use std::ops::Range;
+
 use deciban_core::problem::quote;
 use deciban_core::value::rounded;
 
 use super::comparison::Comparison;
-use super::design::Design;
+use super::design::{Blanks, Design};
 use super::experiment::{CONTROL, Experiment};
-use super::judge::{Finding, Obstacle};
+use super::judge::{Finding, Obstacle, Ruling};
 use super::shares::Change;
+use super::sums::Sums;
 use crate::experiments::Effect;
 
 /// A sentence lists no more arms than this.
@@ -40,7 +43,12 @@ pub(super) fn decision(
             (format!("{name} is {} than {control}{guarded}: {}", finding.name(), subject.figures()), guarantee)
         }
         (Finding::Futile, _) => (
-            format!("{name} gains less than {} on {control}: {}", effect_of(design, 0), subject.figures()),
+            format!(
+                "{name} gains less than {} on {control}: {} (the lift's interval, which answers to `alpha` and not \
+                 `beta`, may still reach that far)",
+                effect_of(design, 0),
+                levels(&experiment.compare(design, arm, 0))
+            ),
             chance("an arm that gains so much is called futile", design.beta),
         ),
         (Finding::GuardrailFailed, Some(metric)) => (
@@ -61,7 +69,15 @@ pub(super) fn decision(
             "no guarantee comes with giving up, and the arms may still differ".into(),
         ),
     };
-    format!("After {} units, {verdict}{}; {guarantee}.", experiment.units, subject.strays())
+    format!("After {} units, {verdict}{}; {guarantee}.", experiment.units, subject.asides())
+}
+
+/// What a summary says of an arm that has its decision.
+pub(super) fn recalled(experiment: &Experiment, Ruling { message, units, .. }: &Ruling) -> String {
+    match experiment.units {
+        now if now == *units => message.clone(),
+        now => format!("{message} Those were the figures at the decision; the other fields are of all {now} units."),
+    }
 }
 
 /// What a summary says of an arm that has no decision.
@@ -74,12 +90,50 @@ pub(super) fn progress(design: &Design, experiment: &Experiment, arm: usize) -> 
         None if arm == CONTROL => None,
         None => {
             let guardrail = experiment.obstacle(design, arm).map(Obstacle::metric);
-            Some(format!("After {units} units, {}{}.", subject.undecided(guardrail), subject.strays()))
+            let hindrance = withheld(design, experiment, arm)
+                .or_else(|| no_outcomes(design, experiment))
+                .or_else(|| impossible_gain(&experiment.compare(design, arm, 0)));
+            let more = hindrance.map_or_else(|| subject.asides(), |it| format!("{}; {it}", subject.strays()));
+            Some(format!("After {units} units, {}{more}.", subject.undecided(guardrail)))
         }
     }
 }
 
+/// Says so if rejected or blank outcomes are enough to keep an arm from a verdict.
+pub(super) fn withheld(design: &Design, experiment: &Experiment, arm: usize) -> Option<String> {
+    let subject = Subject { design, experiment, arm };
+    let gaps =
+        |metric| subject.gaps(metric..metric + 1).filter(|_| experiment.compare(design, arm, metric).is_in_doubt());
+    let gaps = (0..design.model.metrics.len()).find_map(gaps)?;
+    Some(format!("any verdict is withheld that unknown outcomes could overturn: {gaps}"))
+}
+
+/// Says so if outcomes are events of their own, and none has reached a unit.
+pub(super) fn no_outcomes(design: &Design, experiment: &Experiment) -> Option<String> {
+    let unit = design.model.unit.as_ref().filter(|_| design.model.exposure_when.is_some())?;
+    (0..experiment.arms.len()).all(|arm| experiment.tally(arm, 0, |sums| sums.has_values().into()) == 0).then(|| {
+        format!(
+            "none of {} units has an outcome; check `outcome_when`, that outcomes follow their exposures within any \
+             `attribution`, and that both spell `{unit}` alike (17.0 is not 17)",
+            experiment.units
+        )
+    })
+}
+
+pub(super) fn impossible_gain(comparison: &Comparison<'_>) -> Option<String> {
+    let effect = comparison.metric.effect.filter(|_| comparison.seeks_the_impossible())?;
+    let remedy = match effect {
+        Effect::Absolute(_) => format!("for a percentage, write \"{effect}%\""),
+        Effect::Relative(_) => "make it smaller".into(),
+    };
+    let (name, level) = (&comparison.metric.name, rounded(comparison.plain.control));
+    Some(format!("`min_effect` is {effect}, which is more than `{name}` can gain from {level}; {remedy}"))
+}
+
 pub(super) fn missing_control(experiment: &Experiment) -> String {
+    if experiment.tally(CONTROL, 0, |sums| sums.rejected) > 0 {
+        return format!("every event of the control arm {} was rejected", quote(&experiment.arms[CONTROL].name));
+    }
     let seen = experiment.arms.iter().filter(|arm| arm.count > 0).map(|arm| quote(&arm.name));
     let (control, units) = (quote(&experiment.arms[CONTROL].name), experiment.units);
     format!(
@@ -150,6 +204,32 @@ impl Subject<'_> {
         format!("{name} is undecided against {control}: {}{}", self.figures(), open.unwrap_or_default())
     }
 
+    /// The events of either arm that were rejected, and the blanks of some `metrics`, if there are any.
+    fn gaps(&self, metrics: Range<usize>) -> Option<String> {
+        let in_each = |metric: usize, count: fn(&Sums) -> u64| {
+            let [own, other] = [self.arm, CONTROL].map(|arm| self.experiment.tally(arm, metric, count));
+            let control = || quote(&self.design.model.control);
+            (own + other > 0).then(|| format!("{own} events of {} and {other} of {}", self.name(), control()))
+        };
+        let rejected = in_each(0, |sums| sums.rejected).map(|events| format!("{events} were rejected"));
+        let blanks = metrics.filter_map(|index| {
+            let metric = &self.design.model.metrics[index];
+            let fate = match metric.blanks {
+                Blanks::LeftOut => "which are left out",
+                Blanks::Zero => "which count as 0 (`aggregate = \"mean\"` would leave them out)",
+                Blanks::InDoubt => "so set its `aggregate` to \"sum\" if a blank is 0, or \"mean\" if it is unmeasured",
+            };
+            Some(format!("`{}` is blank in {}, {fate}", metric.name, in_each(index, |sums| sums.blanks)?))
+        });
+        rejected.into_iter().chain(blanks).reduce(|first, second| format!("{first}, and {second}"))
+    }
+
+    /// What else a reader should know of the figures.
+    fn asides(&self) -> String {
+        let gaps = self.gaps(0..self.design.model.metrics.len());
+        self.strays() + &gaps.map(|gaps| format!("; {gaps}")).unwrap_or_default()
+    }
+
     fn strays(&self) -> String {
         match [CONTROL, self.arm].map(|arm| self.experiment.arms[arm].in_two_arms).iter().sum() {
             0_u64 => String::new(),
@@ -168,7 +248,13 @@ fn levels(comparison: &Comparison<'_>) -> String {
         false => format!("a difference of {}", signed(comparison.plain.difference())),
     };
     let [arm, control] = [comparison.plain.arm, comparison.plain.control].map(rounded);
-    format!("`{}` is {arm} against {control}, {change}", comparison.metric.name)
+    let adjusted = match (comparison.is_ramp(), comparison.metric.covariate.is_some()) {
+        (true, true) => " once the ramp and the covariate are allowed for",
+        (true, false) => " once the ramp is allowed for",
+        (false, true) => " once the covariate is allowed for",
+        (false, false) => "",
+    };
+    format!("`{}` is {arm} against {control}{adjusted}, {change}", comparison.metric.name)
 }
 
 fn effect_of(design: &Design, metric: usize) -> String {

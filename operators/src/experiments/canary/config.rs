@@ -23,6 +23,7 @@ const LARGEST_FACTOR: f64 = 1e6;
 /// It says `rollback` once any measure is shown to be worse than its tolerance allows, and `promote` once all
 /// are shown to be within theirs. Requests are compared with those that came at about the same time, so the
 /// canary's share of the traffic need not be known, and may change. Each key is decided once.
+/// There is no promotion while a measure is missing or rejected more often for the canary than for the control.
 #[derive(Clone, Debug, Deserialize, JsonSchema)]
 pub struct CanaryConfig {
     /// The field that says which release served a request.

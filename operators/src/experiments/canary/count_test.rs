@@ -39,6 +39,17 @@ impl Counts {
         self.hits[arm] += hit;
     }
 
+    /// The share of an arm's requests that were hits.
+    pub fn rate(&self, arm: usize) -> f64 {
+        self.hits[arm] / self.requests[arm]
+    }
+
+    /// Whether the treatment's rate is above the control's by more than `least`, and by two standard errors.
+    pub fn has_excess(&self, least: f64) -> bool {
+        let variance = |arm| self.rate(arm) * (1.0 - self.rate(arm)) / self.requests[arm];
+        self.rate(1) - self.rate(0) > least.max(2.0 * (variance(0) + variance(1)).sqrt())
+    }
+
     /// The nats that a bet on each of `ratios` gains.
     fn gains(&self, tolerance: Tolerance, ratios: &[(f64, f64); BETS]) -> [f64; BETS] {
         let Self { requests: [control, treatment], hits } = *self;

@@ -26,6 +26,9 @@ use crate::statistics::Sketch;
 /// in batches. With an odd number, neither arm's requests are later on average.
 const RUNS_A_STRETCH: u8 = 7;
 
+/// A measure may be unknown for this much more of the treatment's requests, so that stray bad records block nothing.
+const STRAY_GAPS: f64 = 1e-4;
+
 /// The relative error of the quantiles that are shown.
 const SHOWN_ERROR: f64 = 0.004;
 
@@ -67,6 +70,10 @@ pub struct CanaryState {
     treatment_began: Option<Time>,
     timer: Option<Time>,
     errors: Counts,
+    /// The requests whose error, and whose latency, was missing or rejected.
+    gaps: [Counts; 2],
+    /// How many runs of one arm's requests there have been.
+    turns: u64,
     latencies: [Sketch; 2],
     sample: Sample,
     /// One for each quantile, once it can be estimated.
@@ -82,6 +89,12 @@ pub struct CanaryState {
 impl CanaryState {
     fn count(&self) -> u64 {
         self.requests[0] + self.requests[1]
+    }
+
+    /// A measure that is unknown more often for the treatment, whose worst requests may so be hidden, and its gaps.
+    fn hidden_measure(&self) -> Option<(usize, &Counts)> {
+        let measured = self.gaps.iter().filter(|gaps| gaps.requests != [0.0; 2]);
+        measured.enumerate().find(|(_, gaps)| gaps.has_excess(STRAY_GAPS))
     }
 }
 
@@ -139,6 +152,8 @@ impl Operator for Canary {
             treatment_began: None,
             timer: None,
             errors: Counts::default(),
+            gaps: Default::default(),
+            turns: 0,
             latencies: [(); 2].map(|()| Sketch::new(SHOWN_ERROR)),
             sample: Sample::default(),
             cutoffs: Vec::new(),
@@ -162,6 +177,7 @@ impl Operator for Canary {
         }
 
         state.requests[arm] += 1;
+        self.count_gaps(state, arm, [error.is_nan(), latency.is_nan()]);
         if !error.is_nan() {
             state.errors.add(arm, error);
             state.tests[0].stretch.add(arm, error);
@@ -173,6 +189,12 @@ impl Operator for Canary {
             self.conclude(state, "`max_count` was reached", cx);
         }
         Ok(())
+    }
+
+    fn note_rejected(&self, state: &mut CanaryState, reading: &[f64], _: &mut Cx) {
+        if state.outcome.is_none() && [0.0, 1.0].contains(&reading[0]) {
+            self.count_gaps(state, reading[0] as usize, [true; 2]);
+        }
     }
 
     #[inline]
@@ -210,6 +232,16 @@ impl Canary {
     }
 
     #[inline]
+    fn count_gaps(&self, state: &mut CanaryState, arm: usize, [lacks_error, lacks_latency]: [bool; 2]) {
+        if self.config.error_when.is_some() {
+            state.gaps[0].add(arm, lacks_error.into());
+        }
+        if self.config.latency.is_some() {
+            state.gaps[1].add(arm, lacks_latency.into());
+        }
+    }
+
+    #[inline]
     fn add_latency(&self, state: &mut CanaryState, arm: usize, latency: f64) {
         state.latencies[arm].add(latency);
         if arm == 0 {
@@ -232,7 +264,7 @@ impl Canary {
         if state.runs == RUNS_A_STRETCH {
             self.end_stretch(state, cx);
         }
-        (state.runs, state.arm) = (state.runs + 1, arm);
+        (state.runs, state.turns, state.arm) = (state.runs + 1, state.turns + 1, arm);
     }
 
     fn end_stretch(&self, state: &mut CanaryState, cx: &mut Cx) {
@@ -252,7 +284,7 @@ impl Canary {
     }
 
     fn is_shown_healthy(&self, state: &CanaryState) -> bool {
-        state.tests.iter().all(|test| test.shows(Claim::Within, self.promote_at))
+        state.tests.iter().all(|test| test.shows(Claim::Within, self.promote_at)) && state.hidden_measure().is_none()
     }
 
     fn has_run_long_enough(&self, state: &CanaryState, now: Option<Time>) -> bool {

@@ -7,8 +7,11 @@ use deciban_core::verdict::Verdict;
 
 use super::count_test::Claim;
 use super::cutoffs::Sample;
-use super::{Canary, CanaryState, Measure, Outcome};
+use super::{Canary, CanaryState, Measure, Outcome, RUNS_A_STRETCH};
 use crate::sequential::DECIBANS_PER_NAT;
+
+/// So many requests of each arm in a single stretch suggest a sorted file.
+const SORTED_FROM: u64 = 50;
 
 /// In the order of [`Outcome`].
 const DECISIONS: [(&str, Verdict, &str); 3] = [
@@ -46,8 +49,7 @@ pub(super) fn declare(measures: &[Measure], spec: &mut Spec<Canary>) {
 impl CanaryState {
     /// An arm's quantile of latency, or its error rate.
     fn level(&self, arm: usize, quantile: Option<f64>) -> f64 {
-        let error_rate = self.errors.hits[arm] / self.errors.requests[arm];
-        quantile.map_or(error_rate, |share| self.latencies[arm].quantile(share))
+        quantile.map_or(self.errors.rate(arm), |share| self.latencies[arm].quantile(share))
     }
 
     /// Each measure's index, and its evidence for `claim`.
@@ -64,7 +66,10 @@ impl CanaryState {
     }
 
     fn deciding_measure(&self) -> usize {
-        if self.outcome == Some(Outcome::Rollback) { self.strongest_beyond().0 } else { self.weakest_within().0 }
+        match self.outcome {
+            Some(Outcome::Rollback) => self.strongest_beyond().0,
+            _ => self.hidden_measure().map_or_else(|| self.weakest_within().0, |(measure, _)| measure),
+        }
     }
 }
 
@@ -96,6 +101,20 @@ impl Canary {
     fn obstacle(&self, state: &CanaryState, measure: &Measure) -> String {
         if let Some(absent) = self.absent_arm(state) {
             return absent;
+        }
+        if let Some((_, gaps)) = state.hidden_measure() {
+            let name = if measure.quantile.is_some() { "`latency`" } else { "`error_when`" };
+            let [of_control, of_treatment] = [0, 1].map(|arm| rounded(100.0 * gaps.rate(arm)));
+            let (control, treatment) = (&self.config.control, &self.config.treatment);
+            return format!(
+                "{name} has no usable value for {of_treatment}% of the requests of {treatment} against {of_control}% \
+                 of those of {control}, which may hide the worst ones and so blocks a promotion"
+            );
+        }
+        if state.turns <= RUNS_A_STRETCH.into() && state.requests.iter().all(|requests| *requests >= SORTED_FROM) {
+            return "the arms' requests are not mingled, so they cannot be compared; if the input is sorted by arm, \
+                    set `time` and `sort = true` on the source"
+                .into();
         }
         if self.is_shown_healthy(state) {
             return "every measure is within its tolerance, but `min_duration` has not passed".into();
