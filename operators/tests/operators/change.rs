@@ -135,6 +135,69 @@ fn a_young_key_does_not_take_a_jump_for_its_baseline() {
 }
 
 #[test]
+fn a_young_key_finds_a_leap_within_a_few_readings() {
+    let (mut rng, mut monitor) = (seeded(), timed::<Change>("value = 'x'\nfalse_alarm_every = '30d'"));
+    for (slope, leap, name) in [(0.0, 12.0, "up"), (0.05, 12.0, "up"), (1.0, -20.0, "down")] {
+        for start in 101..131 {
+            monitor.restart();
+            let mut readings = [normal(0.0, 1.0, start, &mut rng), normal(leap, 1.0, 10, &mut rng)].concat();
+            readings.iter_mut().enumerate().for_each(|(index, x)| *x += slope * index as f64);
+            assert_story(&story(&mut monitor, 0, &readings), &[(name, start..start + 6)]);
+        }
+    }
+}
+
+/// Counts that follow the day, a minute apart.
+fn traffic(minutes: usize) -> Vec<f64> {
+    let noise = normal(0.0, 1.0, minutes, &mut seeded());
+    let rates = (0..minutes).map(|minute| 1000.0 + 700.0 * (TAU * minute as f64 / 1440.0).sin());
+    rates.zip(noise).map(|(rate, noise)| (rate + rate.sqrt() * noise).round()).collect()
+}
+
+#[test]
+fn an_outage_of_daily_traffic_is_told_as_zero_and_stays_open() {
+    for period in ["", "period = '1d'"] {
+        for start in (5760..7200).step_by(240) {
+            let (mut monitor, readings) = (timed::<Change>(&format!("{RARE}watch = 'level'\n{period}")), traffic(8400));
+            story(&mut monitor, 0, &readings[..start]);
+            assert_story(&story(&mut monitor, start, &[0.0; 400]), &[("down", start..start + 6)]);
+            let (before, after) = (monitor.estimate("before").unwrap(), monitor.estimate("after").unwrap());
+            assert!(before > 250.0 && (0.0..0.1 * before).contains(&after), "{before} to {after}");
+            // Without a period, it waits for the cycle to come half the way back, which is before it would be accepted.
+            let end = start + if period.is_empty() { 990 } else { 500 };
+            let sequel = story(&mut monitor, start + 400, &readings[start + 400..end]);
+            assert_eq!(sequel.first().map(|(_, name)| &**name), Some("resolved"), "{period} {start}");
+        }
+    }
+}
+
+#[test]
+fn the_figures_of_an_alert_go_its_way() {
+    let (mut monitor, mut is_up, mut alerts) = (timed::<Change>("value = 'x'\nfalse_alarm_every = 1000"), false, 0);
+    for (minute, x) in traffic(10_000).into_iter().enumerate() {
+        let Some((_, name)) = story(&mut monitor, minute, &[x]).pop() else { continue };
+        if name != "resolved" {
+            (is_up, alerts) = (name == "up", alerts + 1);
+        }
+        let (before, after) = (monitor.estimate("before").unwrap(), monitor.estimate("after").unwrap());
+        assert_eq!(after > before, is_up, "{before} to {after}");
+        // The noise never has a standard deviation above 42.
+        assert!(monitor.label("aspect") == Some("level") || after < 100.0, "{after}");
+    }
+    assert!(alerts > 3);
+}
+
+#[test]
+fn a_swing_to_zero_is_told_as_it_is() {
+    let (mut monitor, mut rng) = (timed::<Change>(RARE), seeded());
+    story(&mut monitor, 0, &[normal(50.0, 2.0, 600, &mut rng), normal(60.0, 2.0, 100, &mut rng)].concat());
+    let decide = |minute| monitor.update_at(at(60.0 * f64::from(minute)), &[0.0]).unwrap().first().cloned();
+    let messages: Vec<_> = (700..800).filter_map(decide).map(|decision| decision.message).collect();
+    assert!(messages[0].ends_with("has swung the other way.") && messages[1].contains(" to 0 over"), "{messages:?}");
+    assert_eq!(monitor.estimate("after"), Some(0.0));
+}
+
+#[test]
 fn a_lasting_shift_becomes_the_baseline() {
     for (setting, accepted) in [("", 1495..1505), ("relearn_after = 200", 695..705), ("relearn_after = '5h'", 800..810)]
     {

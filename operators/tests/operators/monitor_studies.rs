@@ -67,3 +67,13 @@ fn fit_says_when_the_history_is_too_short() {
         assert_eq!(findings.settings.contains_key("threshold"), is_set, "{findings:?}");
     }
 }
+
+#[test]
+fn fit_says_if_no_threshold_quiets_the_history_and_suggests_a_period() {
+    let mut pulses = noise(1.0, 3000);
+    (500..3000).step_by(500).for_each(|start| pulses[start..start + 30].fill(50.0 * start as f64));
+    let findings = fit(json!({ "value": "x", "false_alarm_every": 1e6 }), json!({}), pulses);
+    let remarks = findings.remarks.join(" ");
+    assert!(findings.tables[0].rows.last().unwrap()[1] != 0, "{findings:?}");
+    assert!(remarks.contains("Even the highest threshold") && remarks.contains("set `period`"), "{remarks}");
+}

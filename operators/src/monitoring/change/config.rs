@@ -47,8 +47,8 @@ pub struct ChangeConfig {
     /// learned at 96 points, and `warmup` begins once it has been seen twice.
     pub period: Option<Span>,
     /// Accept a shift that has lasted so many readings, or so long, as the new baseline, and resolve its alert.
-    /// By default after 1,000 readings and an hour, or sooner if the baseline was itself moving quickly. It always
-    /// takes 100 readings, or `warmup` if that is less.
+    /// By default after 1,000 readings and an hour. It always takes 100 readings, or `warmup` if that is less.
+    /// Unless this is set, an alert also ends once a small shift is lost in the baseline's own movement.
     pub relearn_after: Option<Span>,
 }
 

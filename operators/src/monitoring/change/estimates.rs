@@ -37,7 +37,10 @@ pub fn declare(method: Method, spec: &mut Spec<Change>) {
     spec.flag("firing", "Whether the alert is raised.", |_, vigil| vigil.incident.is_some());
     spec.decision("up", "The level has risen, or the spread has widened.");
     spec.decision("down", "The level has fallen, or the spread has narrowed.");
-    spec.decision("resolved", "The field has come back, or its new state is now the baseline.");
+    spec.decision(
+        "resolved",
+        "The field has come back, its new state is now the baseline, or a small shift is lost in its movement.",
+    );
 }
 
 impl Change {

@@ -46,7 +46,9 @@ pub struct Stretch {
     /// The baseline as it stood then, carried on to the latest reading.
     pub expected: Line,
     pub readings: f64,
-    excess: f64,
+    /// The sums of the readings, and of what was expected of them, each with its season.
+    total: f64,
+    expected_total: f64,
     squares: f64,
 }
 
@@ -54,19 +56,30 @@ impl Stretch {
     /// Carries the baseline on to `sample`, and takes it in.
     #[inline(always)]
     pub fn extend(&mut self, sample: &Sample) {
-        self.expected.level += self.expected.slope * sample.steps;
+        self.extend_beside(sample, self.expected.level + self.expected.slope * sample.steps);
+    }
 
-        let excess = sample.value - self.expected.level;
+    /// The same, but measures the spread about `centre`.
+    #[inline(always)]
+    fn extend_beside(&mut self, sample: &Sample, centre: f64) {
+        self.expected.level += self.expected.slope * sample.steps;
+        let error = (sample.value - centre) * sample.per_scale;
         self.readings += 1.0;
-        self.excess += excess;
-        self.squares += (excess * sample.per_scale) * (excess * sample.per_scale);
+        self.total += sample.value + sample.offset;
+        self.expected_total += self.expected.level + sample.offset;
+        self.squares += error * error;
+    }
+
+    /// The mean of what was expected of the readings, and their own.
+    pub fn means(&self) -> (f64, f64) {
+        (self.expected_total / self.readings, self.total / self.readings)
     }
 
     pub fn mean_excess(&self) -> f64 {
-        self.excess / self.readings
+        (self.total - self.expected_total) / self.readings
     }
 
-    /// The root mean square of the excess.
+    /// The root mean square of the errors.
     pub fn spread(&self) -> f64 {
         (self.squares / self.readings).sqrt()
     }
@@ -83,14 +96,15 @@ pub struct Evidence {
     levels: PerShift,
     slopes: PerShift,
     readings: PerShift,
-    excesses: PerShift,
+    totals: PerShift,
+    expected_totals: PerShift,
     squares: PerShift,
 }
 
 impl Default for Evidence {
     fn default() -> Self {
-        let [sums, peaks, levels, slopes, readings, excesses, squares] = [[0.0; SHIFTS]; 7];
-        Self { sums, peaks, since: [Time::NONE; SHIFTS], levels, slopes, readings, excesses, squares }
+        let [sums, peaks, levels, slopes, readings, totals, expected_totals, squares] = [[0.0; SHIFTS]; 8];
+        Self { sums, peaks, since: [Time::NONE; SHIFTS], levels, slopes, readings, totals, expected_totals, squares }
     }
 }
 
@@ -111,13 +125,15 @@ impl Evidence {
                     slope: pick(old.expected.slope, fresh.slope),
                 },
                 readings: pick(old.readings, 0.0),
-                excess: pick(old.excess, 0.0),
+                total: pick(old.total, 0.0),
+                expected_total: pick(old.expected_total, 0.0),
                 squares: pick(old.squares, 0.0),
             };
-            stretch.extend(&sample);
+            stretch.extend_beside(&sample, expected.level);
             (self.since[i], self.levels[i], self.slopes[i]) =
                 (stretch.since, stretch.expected.level, stretch.expected.slope);
-            (self.readings[i], self.excesses[i], self.squares[i]) = (stretch.readings, stretch.excess, stretch.squares);
+            (self.readings[i], self.squares[i]) = (stretch.readings, stretch.squares);
+            (self.totals[i], self.expected_totals[i]) = (stretch.total, stretch.expected_total);
         }
         for (shift, ratio) in ratios.iter().enumerate() {
             self.sums[shift] = lesser((self.sums[shift] + 1.0) * ratio, MOST);
@@ -132,7 +148,8 @@ impl Evidence {
             since: self.since[shift],
             expected: Line { level: self.levels[shift], slope: self.slopes[shift] },
             readings: self.readings[shift],
-            excess: self.excesses[shift],
+            total: self.totals[shift],
+            expected_total: self.expected_totals[shift],
             squares: self.squares[shift],
         }
     }

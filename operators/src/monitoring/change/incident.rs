@@ -3,7 +3,7 @@
 use libm::log;
 use serde::{Deserialize, Serialize};
 
-use super::evidence::{Evidence, Stretch};
+use super::evidence::{Evidence, Line, Stretch};
 use super::learned::Gathering;
 use super::shifts::{self, PerShift, SHIFTS, Shift};
 
@@ -11,6 +11,9 @@ use super::shifts::{self, PerShift, SHIFTS, Shift};
 /// once in some 50,000 readings; and the most that one reading can give of it.
 const PROOF: f64 = 9.0;
 const MOST_A_READING: f64 = 2.5;
+
+/// In standard deviations: a distance from the baseline that noise does not explain.
+pub const PLAIN: f64 = 4.0;
 
 /// How one shift has fared, in log likelihood ratios.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +35,9 @@ pub struct Incident {
     pub seconds: f64,
     /// What the next baseline would start from.
     pub gathering: Gathering,
+    /// For a shift that dwarfs a moving baseline's own movement: the level to come back to, once the baseline is
+    /// too old to be carried on.
+    pub landmark: Option<f64>,
     standings: [Standing; SHIFTS],
 }
 
@@ -52,7 +58,29 @@ impl Incident {
             let height = log(evidence.peaks[other].max(1.0) * shifts::prior(other)) as f32;
             Standing { height: if is_opposite { f32::MIN } else { height }, fall: 0.0, for_gentler: 0.0 }
         });
-        Self { shift, stretch: evidence.stretch(shift), seconds: 0.0, gathering: Gathering::default(), standings }
+        Self {
+            shift,
+            stretch: evidence.stretch(shift),
+            seconds: 0.0,
+            gathering: Gathering::default(),
+            landmark: None,
+            standings,
+        }
+    }
+
+    /// Sets the landmark, if the shift is plain beside noise of `sd` and a baseline trusted for `horizon` steps.
+    pub fn mark(&mut self, sd: f64, horizon: f64, has_season: bool) {
+        let (Line { level, slope }, size) = (self.stretch.expected, self.stretch.mean_excess());
+        if horizon.is_finite() && !shifts::is_spread(self.shift) && size.abs() > PLAIN * sd + slope.abs() * horizon {
+            // An undeclared cycle may never regain the old level, so half the way has to do.
+            self.landmark = Some(level + if has_season { 0.0 } else { 0.5 * size });
+        }
+    }
+
+    /// What readings are now compared with.
+    pub fn held(&self, horizon: f64) -> Line {
+        let landmark = self.landmark.filter(|_| self.stretch.readings > horizon);
+        landmark.map_or(self.stretch.expected, |level| Line { level, slope: 0.0 })
     }
 
     /// Weighs a reading that is worth `weight` independent ones, for a key with `readings` between false alarms.

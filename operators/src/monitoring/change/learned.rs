@@ -20,6 +20,9 @@ pub const MOST_GATHERED: u64 = 100;
 
 const GRAIN_MEMORY: u16 = 256;
 
+/// A surprise is far beyond all others at so many times the distance from their middle to their edge.
+const FAR: f64 = 1.5;
+
 /// How coarse the readings are. Counts and stuck gauges repeat themselves, and the small movements of a forecast
 /// must not put such repeats in order.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -71,6 +74,39 @@ pub enum Suspicion {
     Jump,
 }
 
+/// A run of readings beyond all that came before it, of which the first was far beyond.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Leap {
+    pub is_up: bool,
+    pub readings: u8,
+    /// The furthest surprise on that side before the run.
+    edge: f64,
+}
+
+impl Leap {
+    /// 1 for one that goes up, and -1 for one that goes down.
+    fn sign(is_up: bool) -> f64 {
+        if is_up { 1.0 } else { -1.0 }
+    }
+
+    /// The run that `surprise` begins, if it is far beyond all `others`.
+    #[cold]
+    fn begin(surprise: f64, tolerance: f64, is_up: bool, others: &[i16]) -> Option<Self> {
+        let mut others = others.to_vec();
+        let (half, sign) = (others.len() / 2, Self::sign(is_up));
+        let edge = disorder(*if is_up { others.iter().max() } else { others.iter().min() }?);
+        let middle = disorder(*others.select_nth_unstable(half).1);
+        let is_far = sign * (surprise - middle) > FAR * sign * (edge - middle) + tolerance;
+        is_far.then_some(Self { is_up, readings: 1, edge })
+    }
+
+    /// The run with `surprise` added, if that is part of it.
+    fn extend(self, surprise: f64, tolerance: f64) -> Option<Self> {
+        let is_beyond = Self::sign(self.is_up) * (surprise - self.edge) > tolerance;
+        is_beyond.then_some(Self { readings: self.readings.saturating_add(1), ..self })
+    }
+}
+
 /// The latest readings, from which a baseline can start.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Gathering {
@@ -88,6 +124,11 @@ impl Gathering {
         self.readings.reserve_exact(wanted - self.readings.len());
         self.readings.push_back((sample.value, sample.steps as f32, sample.per_scale as f32));
         self.readings.len() == wanted
+    }
+
+    /// Whether the latest readings are all the same, as when traffic has stopped.
+    pub fn is_stuck(&self) -> bool {
+        self.grain.repeats > 0.9
     }
 
     fn samples(&self) -> impl Iterator<Item = Sample> {
@@ -125,7 +166,7 @@ impl Gathering {
                 imitator.review(step, false);
             }
         }
-        Learned { forecaster, grain: self.grain, surprises, oldest: 0 }
+        Learned { forecaster, grain: self.grain, surprises, oldest: 0, leap: None }
     }
 }
 
@@ -136,6 +177,7 @@ pub struct Learned {
     /// As [`order`] gives them.
     surprises: Vec<i16>,
     oldest: u16,
+    pub leap: Option<Leap>,
 }
 
 impl Learned {
@@ -143,7 +185,7 @@ impl Learned {
     #[inline(always)]
     pub fn add(&mut self, x: f64, sample: &Sample, suspicion: Suspicion) -> Place {
         let surprise = self.forecaster.surprise(sample) * sample.per_scale;
-        let place = self.rank(surprise, self.grain.tolerance() * sample.per_scale);
+        let place = self.place(surprise, self.grain.tolerance() * sample.per_scale, suspicion);
         if suspicion == Suspicion::Jump {
             self.forecaster.coast(sample);
             return place;
@@ -163,6 +205,24 @@ impl Learned {
             if sample.per_scale != 1.0 {
                 self.forecaster.drop_anchor();
             }
+        }
+        place
+    }
+
+    /// Ranks `surprise`, and follows any leap. The readings of a leap are not ranked against its first.
+    #[inline(always)]
+    fn place(&mut self, surprise: f64, tolerance: f64, suspicion: Suspicion) -> Place {
+        self.leap =
+            self.leap.filter(|_| suspicion == Suspicion::Jump).and_then(|leap| leap.extend(surprise, tolerance));
+        if let Some(leap) = self.leap {
+            return self.rank(Leap::sign(leap.is_up) * f64::INFINITY, 0.0);
+        }
+        let place = self.rank(surprise, tolerance);
+        if let Place::Between(low, high) = place
+            && (low == 0.0 || high == 1.0)
+            && (high - low) * (self.surprises.len() as f64) < 1.0
+        {
+            self.leap = Leap::begin(surprise, tolerance, low > 0.0, &self.surprises);
         }
         place
     }
@@ -194,4 +254,9 @@ impl Learned {
 fn order(x: f64) -> i16 {
     let size = ((x as f32).abs().to_bits() >> 16) as i16;
     if x < 0.0 { -size } else { size }
+}
+
+/// The number that [`order`] turned into `bits`, within 1%.
+fn disorder(bits: i16) -> f64 {
+    f64::from(f32::from_bits(u32::from(bits.unsigned_abs()) << 16)).copysign(bits.into())
 }

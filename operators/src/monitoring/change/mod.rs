@@ -29,15 +29,14 @@ use deciban_core::processor::at_full_speed;
 use deciban_core::study::{Fit, Prediction};
 use deciban_core::time::Time;
 use evidence::{Evidence, Line, Sample};
-use finding::Finding;
+use finding::{Ending, Finding};
 use given::Given;
-use incident::{Course, Incident};
-
+use incident::{Course, Incident, PLAIN};
 use learned::Suspicion;
 use libm::log;
 use season::Season;
 use serde::{Deserialize, Serialize};
-use shifts::{Place, Shifts};
+use shifts::{Place, SHIFTS, Shifts};
 use trim::Trim;
 
 use super::{Budget, BudgetSettings, Pace, study};
@@ -55,6 +54,9 @@ const SUSPICIOUS: f64 = 5.0;
 
 /// The maturity from which a flat baseline has had time to show that it is no slow cycle.
 const MATURE: f64 = 0.82;
+
+/// So many readings of a leap are no trend, cycle or correlation, however young the baseline.
+const SURE_LEAP: u8 = 3;
 
 /// A shift that is not watched is dismissed at this sum, lest it hide one that is.
 const DISMISSAL: f64 = 1e6;
@@ -199,11 +201,14 @@ impl Change {
             let is_spread = leader.is_some_and(shifts::is_spread);
             let is_jump = evidence.shows_jump();
             let is_slow = !is_jump && leader.is_some_and(|leader| evidence.is_slow(leader));
-            score = vigil.trim.correct(score, is_flat, is_spread);
+            let corrected = vigil.trim.correct(score, is_flat, is_spread);
+            let leap = learned.leap.filter(|leap| self.shifts.is_watched(shifts::largest(leap.is_up)));
+            let is_sure = leap.is_some_and(|leap| leap.readings >= SURE_LEAP);
             // Only a brisk step from a flat baseline needs no long history to be told from a trend or a cycle.
-            score *= if is_slow || is_spread || !is_flat || self.period.is_some() { maturity } else { 1.0 };
+            let is_doubtful = is_slow || is_spread || !is_flat || self.period.is_some();
+            score = if is_sure { score.max(corrected) } else { corrected * if is_doubtful { maturity } else { 1.0 } };
             vigil.suspicion = match score >= SUSPICIOUS && (!is_slow || maturity > MATURE) {
-                _ if is_jump && is_watched => Suspicion::Jump,
+                _ if leap.is_some() || (is_jump && is_watched) => Suspicion::Jump,
                 true => Suspicion::Shift,
                 false => Suspicion::None,
             };
@@ -211,7 +216,8 @@ impl Change {
         }
         vigil.score = Some(score);
         if !is_watched {
-            if leader.is_some_and(|leader| evidence.sums[leader] > DISMISSAL) {
+            // A jump also feeds the shifts of spread, and must not be dismissed with them.
+            if vigil.suspicion != Suspicion::Jump && leader.is_some_and(|leader| evidence.sums[leader] > DISMISSAL) {
                 vigil.drop_evidence();
             }
         } else if (score >= trim::NEAR || readings < trim::INTERVAL) && score >= log(readings) {
@@ -221,16 +227,20 @@ impl Change {
 
     #[cold]
     fn fire(&self, vigil: &mut Vigil, sample: &Sample, cx: &mut Cx) {
-        let shift = vigil.evidence.leader();
-        if vigil.evidence.peaks[shift] >= LEAST_RATIO {
-            let incident = Incident::new(shift, &vigil.evidence);
-            let finding = Finding::of(shift, &incident.stretch, sample, self.sd(vigil));
-            finding.fire(&self.field, shifts::is_up(shift), cx);
-            (vigil.incident, vigil.finding) = (Some(Box::new(incident)), Some(finding));
-            vigil.segments.shrink();
-            if finding.is_spread {
-                vigil.trim.count_alert_of_spread();
-            }
+        let (evidence, sd) = (&vigil.evidence, self.sd(vigil));
+        let leader = evidence.leader();
+        let describe = |shift| Finding::of(shift, &evidence.stretch(shift), sample, sd);
+        // A wild reading can spoil the leader's figures. A larger shift of its kind will have begun after that one.
+        let kin = (leader..SHIFTS).step_by(2).filter(|shift| shifts::is_spread(*shift) == shifts::is_spread(leader));
+        let mut likely = kin.take_while(|shift| evidence.peaks[*shift] >= LEAST_RATIO);
+        let Some(shift) = likely.find(|shift| describe(*shift).bears_out(*shift)) else { return };
+        let (mut incident, finding) = (Incident::new(shift, evidence), describe(shift));
+        incident.mark(sd, vigil.baseline.horizon(), self.period.is_some());
+        finding.fire(&self.field, cx);
+        (vigil.incident, vigil.finding) = (Some(Box::new(incident)), Some(finding));
+        vigil.segments.shrink();
+        if finding.is_spread {
+            vigil.trim.count_alert_of_spread();
         }
     }
 
@@ -239,46 +249,54 @@ impl Change {
         let (sd, learned) = (self.sd(vigil), vigil.baseline.learned());
         let Some(incident) = vigil.incident.as_deref_mut() else { return };
         incident.stretch.extend(sample);
-        let ranked = learned.map(|learned| learned.rank_against(incident.stretch.expected, sample));
+        let horizon = vigil.baseline.horizon();
+        let held = incident.held(horizon);
+        let ranked = learned.map(|learned| learned.rank_against(held, sample));
         let Some(place) = given.or(ranked) else { return };
 
         // Correlated readings repeat each other's evidence; ranks understate that of a large shift.
         let carry = learned.map_or(0.0, |learned| learned.forecaster.carry().max(0.0));
-        let size = incident.stretch.mean_excess() / (4.0 * sd);
+        let size = incident.stretch.mean_excess() / (PLAIN * sd);
         let weight = ((1.0 - carry) / (1.0 + carry) * (size * size).max(1.0)).min(1.0);
         let course = incident.weigh(&self.shifts.ratios(place), weight, self.budget.readings(&vigil.pace));
 
         let has_gathered = given.is_none() && incident.gathering.add(x, sample, self.warmup);
-        let is_accepted = has_gathered && self.has_lasted(incident, vigil.baseline.horizon());
         let latest = Finding::of(incident.shift, &incident.stretch, sample, sd);
         let finding = vigil.finding.get_or_insert(latest);
-        if course == Course::IsOver {
-            finding.resolve_as_returned(&self.field, cx);
-            vigil.baseline.resume(&incident.stretch, sample.value);
-        } else if is_accepted {
+        // The error of a baseline that is carried on spoils a spread sooner than a level.
+        let is_fresh = latest.readings <= horizon * if latest.is_spread { 0.25 } else { 1.0 };
+        let excess = (sample.value - held.level) * sample.per_scale / (PLAIN * sd);
+        // Ranks cannot tell a plain shift from the slight one that a returning reading may show.
+        let has_left = size.abs() > 1.0 && excess * size.signum() < 1.0;
+        if course == Course::Continues && !has_left && is_fresh && latest.bears_out(incident.shift) {
             *finding = latest;
-            finding.resolve_as_accepted(&self.field, cx);
+        }
+        if course == Course::IsOver {
+            let has_swung = is_fresh && !finding.is_spread && excess * (finding.after - finding.before).signum() < -1.0;
+            finding.resolve(&self.field, if has_swung { Ending::Swung } else { Ending::Returned }, cx);
+            vigil.baseline.resume(&incident.stretch, sample.value);
+        } else if let Some(ending) = self.lapse(incident, horizon).filter(|_| has_gathered) {
+            finding.resolve(&self.field, ending, cx);
             vigil.baseline = Baseline::of(&incident.gathering, 0);
             vigil.season.iter_mut().for_each(|season| season.forget_level());
         } else {
-            *finding = if course == Course::Continues { latest } else { *finding };
             return;
         }
         vigil.incident = None;
         vigil.drop_evidence();
     }
 
-    /// Whether `incident` has lasted long enough to be accepted, over a baseline trusted for `horizon` steps.
-    fn has_lasted(&self, incident: &Incident, horizon: f64) -> bool {
+    /// How `incident` ends by its age alone, if it does, over a baseline trusted for `horizon` steps.
+    fn lapse(&self, incident: &Incident, horizon: f64) -> Option<Ending> {
         let readings = incident.stretch.readings;
-        match self.relearn_after {
+        let has_lasted = match self.relearn_after {
             Some(Span::Readings(count)) => readings >= count,
             Some(Span::Time(duration)) => incident.seconds >= duration.seconds(),
-            None => {
-                let has_had_time = incident.seconds >= PATIENCE.1 || incident.stretch.since == Time::NONE;
-                readings >= 2.0 * horizon || (readings >= PATIENCE.0 && has_had_time)
-            }
-        }
+            None => readings >= PATIENCE.0 && (incident.seconds >= PATIENCE.1 || incident.stretch.since == Time::NONE),
+        };
+        let is_plain = incident.landmark.is_some() || incident.gathering.is_stuck();
+        let is_blurred = self.relearn_after.is_none() && readings >= 2.0 * horizon && !is_plain;
+        has_lasted.then_some(Ending::Accepted).or(is_blurred.then_some(Ending::Blurred))
     }
 
     fn sd(&self, vigil: &Vigil) -> f64 {

@@ -73,6 +73,11 @@ pub fn is_largest(shift: Shift) -> bool {
     shift / 2 == FIRST_OF_SPREAD - 1
 }
 
+/// The largest shift of level in one direction.
+pub fn largest(is_up: bool) -> Shift {
+    2 * (FIRST_OF_SPREAD - 1) + usize::from(!is_up)
+}
+
 /// A smaller shift of the same kind and direction, or the same if it is the smallest.
 pub fn gentler(shift: Shift) -> Shift {
     2 * GENTLER[shift / 2] + shift % 2

@@ -58,7 +58,7 @@ impl History<'_> {
         self.replay::<O>(&settings, |_| {})
     }
 
-    /// The lowest threshold from `least` up that raises at most `allowed` alerts, found by halving.
+    /// The lowest threshold from `least` up that raises at most `allowed` alerts, or else the highest.
     fn lowest<O: Operator>(&self, least: f64, allowed: f64) -> Result<f64, Problems> {
         let mut low = ((10.0 * least) as u32).clamp(*THRESHOLDS.start(), *THRESHOLDS.end());
         let mut high = *THRESHOLDS.end();
@@ -67,6 +67,18 @@ impl History<'_> {
             if self.alerts_at::<O>(f64::from(middle) / 10.0)? <= allowed { high = middle } else { low = middle + 1 }
         }
         Ok(f64::from(low) / 10.0)
+    }
+}
+
+/// What to expect of a threshold that leaves `left` alerts in a history with this `budget`.
+fn outlook(left: f64, allowed: f64, budget: f64) -> String {
+    if left > allowed {
+        format!("Even the highest threshold leaves too many alerts ({left}), and it would find shifts late.")
+    } else if budget < ENOUGH {
+        format!("This threshold cuts the history's alerts to {left}, and may be too low.")
+    } else {
+        let margin = (200.0 / budget.sqrt()).round();
+        format!("On more data like these, this threshold should keep to the budget within about {margin}%.")
     }
 }
 
@@ -97,7 +109,7 @@ pub fn run<O: Operator>(question: &Question<'_>, recording: &Recording) -> Resul
         say(format!("The history is too short to tell the rate of false alarms; that takes {factor} times as much."));
         if is_excessive {
             chosen = Some(history.lowest::<O>(nominal, allowed)?);
-            say("It does show that they are too many. This threshold quiets the history, and may be too low.".into());
+            say("It does show that they are too many.".into());
         } else {
             say("It gives no reason to doubt `false_alarm_every`, so nothing is set.".into());
         }
@@ -107,8 +119,13 @@ pub fn run<O: Operator>(question: &Question<'_>, recording: &Recording) -> Resul
         // Far too low a threshold also raises few alerts, as they never end.
         let least = if alerts > allowed { nominal } else { nominal - MOST_LOWERING };
         chosen = Some(history.lowest::<O>(least, allowed)?);
-        let margin = (200.0 / budget.sqrt()).round();
-        say(format!("On more data like these, this threshold should keep to the budget within about {margin}%."));
+    }
+    if let Some(decibans) = chosen {
+        say(outlook(history.alerts_at::<O>(decibans)?, allowed, budget));
+    }
+    let takes_period = schemars::schema_for!(O::Config).pointer("/properties/period").is_some();
+    if is_excessive && takes_period && ["period", "baseline"].iter().all(|name| !history.settings.contains_key(*name)) {
+        say("If the field follows the day or the week, set `period`, such as \"1d\", and fit again.".into());
     }
     if chosen.is_some_and(|decibans| decibans > nominal) && incidents == 0.0 {
         say("Every alert was taken to be false. If some were real, give their number as `incidents`.".into());
