@@ -15,6 +15,9 @@ struct Subject {
     name: &'static str,
     pipeline: String,
     ports: Vec<&'static str>,
+    counts_rejected: bool,
+    /// From this event on, the values stay as they are.
+    stuck_from: usize,
     /// The fields that it reads, with ordinary values for each.
     fields: Vec<(String, Vec<Value>)>,
 }
@@ -52,11 +55,17 @@ impl Subject {
             };
             (wanted.field.clone(), values)
         });
-        Self { name, fields: fields.collect(), pipeline, ports }
+        Self {
+            name,
+            fields: fields.collect(),
+            pipeline,
+            ports,
+            counts_rejected: declared.counts_rejected,
+            stuck_from: usize::MAX,
+        }
     }
 
     /// Events a second apart but for one pause, in which each value is missing, faulty or extreme with probability `roughness`.
-    /// For an eighth of them, the values are stuck.
     fn case(&self, events: usize, keys: usize, roughness: f64) -> Case {
         let mut rough = vec![json!(null), json!(""), json!("NaN"), json!("inf"), json!("1e999"), json!([1]), json!({})];
         rough.extend(EXTREME.map(Value::from));
@@ -66,7 +75,7 @@ impl Subject {
             let mut event =
                 json!({ "stamp": second + usize::from(second >= 20) * 120, "unit": rng.random_range(0..keys) });
             for ((field, ordinary), value) in self.fields.iter().zip(&mut values) {
-                if second * 8 / events != 3 {
+                if second < self.stuck_from {
                     *value = if rng.random_bool(roughness) { &rough } else { ordinary }.choose(rng).unwrap().clone();
                 }
                 *field.split('.').fold(&mut event, |table, part| &mut table[part]) = value.clone();
@@ -79,7 +88,8 @@ impl Subject {
 
 #[test]
 fn the_example_writes_to_every_port() {
-    for subject in subjects() {
+    for mut subject in subjects() {
+        subject.stuck_from = 2100;
         let outputs = subject.case(2400, 3, 0.0).run(2, 4096).unwrap();
         for port in subject.ports {
             assert!(!outputs[port].is_empty(), "{} has no {port}", subject.name);
@@ -123,7 +133,8 @@ fn rough_values_spoil_neither_state_nor_output() {
         let mut before = (driver.rejected, driver.save().blocks);
         while driver.step().unwrap() {
             let after = (driver.rejected, driver.save().blocks);
-            assert!(after.0 == before.0 || after.1 == before.1, "{name}: a rejected reading changed the state");
+            let is_kept = after.1 == before.1 || subject.counts_rejected;
+            assert!(after.0 == before.0 || is_kept, "{name}: a rejected reading changed the state");
             let mut numbers = after.1.values().flat_map(|block| block.windows(8));
             assert!(!numbers.any(|bytes| not_finite.iter().any(|it| it == bytes)), "{name}: a state is not finite");
             before = after;

@@ -58,6 +58,8 @@ pub struct Declared {
     /// Each decision's name and meaning.
     pub decisions: Vec<(String, &'static str)>,
     pub(crate) verdicts: Vec<(String, Verdict)>,
+    /// Whether its state counts the readings that it rejects.
+    pub counts_rejected: bool,
     pub(crate) in_time_order: bool,
     pub(crate) uses_timers: bool,
     pub(crate) sees_missing: bool,
@@ -146,6 +148,11 @@ impl<O: Operator> Spec<O> {
     /// Writes the fields of emitted events under their own names, not below the operator's.
     pub fn own_names(&mut self) {
         self.declared.has_own_names = true;
+    }
+
+    /// Says that [`Operator::note_rejected`] changes its state, which a rejected reading otherwise must not.
+    pub fn counts_rejected(&mut self) {
+        self.declared.counts_rejected = true;
     }
 
     /// Asks for [`Operator::finish`].

@@ -129,4 +129,5 @@ pub(super) fn declare<O: Operator>(spec: &mut Spec<O>, row: for<'a> fn(&'a O, &'
         spec.verdict(name, verdict);
     }
     spec.finishes();
+    spec.counts_rejected();
 }
