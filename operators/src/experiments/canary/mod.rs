@@ -121,6 +121,7 @@ impl Operator for Canary {
         config.error_when.iter().for_each(|condition| spec.input("error_when", Input::Condition(condition.clone())));
         config.latency.iter().for_each(|field| spec.input("latency", Input::Number(field.clone())));
         spec.finishes();
+        spec.counts_rejected();
         if config.max_duration.is_some() {
             spec.uses_timers();
         }
