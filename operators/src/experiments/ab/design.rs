@@ -188,7 +188,7 @@ impl Model {
         problems.require(is_sound, &format!("{place}aggregate"), "`mean` needs a `value`, and takes no `denominator`");
         let is_binary = aggregate == Aggregate::Any && wish.denominator.is_none();
         problems.require(
-            !(has_source && is_binary) || !matches!(wish.effect, Some(Effect::Absolute(1.0..))),
+            !(has_source && is_binary && matches!(wish.effect, Some(Effect::Absolute(1.0..)))),
             &format!("{place}{}", if place.is_empty() { "min_effect" } else { "margin" }),
             "a rate cannot change by 1 or more; for a percentage, write it as in \"5%\"",
         );
