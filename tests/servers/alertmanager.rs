@@ -22,7 +22,8 @@ fn alerting(urls: &[String], settings: &str) -> Folder {
 /// Sends a reading, and waits for the decision that it causes. Those of a replay may come first.
 fn decide(daemon: &mut Daemon, host: &str, t: u32) {
     daemon.send(&format!("{}\n", json!({ "host": host, "t": t })));
-    let is_caused = |record: Value| record["key"]["host"] == host && record["labels"]["at-first"] == t.to_string();
+    let is_caused =
+        |record: Value| record["key"]["host"] == host && record["labels"]["at-first"] == Value::String(t.to_string());
     while !is_caused(daemon.record()) {}
 }
 
