@@ -2,7 +2,7 @@
 
 use arrow_array::builder::LargeStringBuilder;
 use arrow_array::{Array, LargeStringArray};
-use arrow_buffer::ScalarBuffer;
+use arrow_buffer::{OffsetBuffer, ScalarBuffer};
 
 use super::Origins;
 use crate::time::{Time, TimeForm};
@@ -126,7 +126,7 @@ impl Column {
     }
 
     /// The text in `row`; `None` for null, and in a column of another kind.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, row: usize) -> Option<&str> {
         if let Values::Texts(texts) = &self.values { text_at(texts, row) } else { None }
     }
@@ -180,18 +180,46 @@ impl Column {
             Values::Times(_, form) => {
                 Values::Times(copy(parts.iter().map(|part| part.times()).collect(), picks).into(), *form)
             }
-            Values::Texts(_) => {
-                let mut texts = TextsBuilder::with_capacity(picks.len(), picks.len() * 16);
-                picks.for_each(|(part, row)| texts.append_option(parts[part].text(row)));
-                Values::Texts(texts.finish())
-            }
+            Values::Texts(_) => Values::Texts(gather_texts(parts, picks)),
             Values::Origins(_) => Values::Origins(Origins::gather(parts, picks)),
         };
         Self { values, faults }
     }
 }
 
-#[inline]
+fn gather_texts(parts: &[&Column], picks: impl ExactSizeIterator<Item = (usize, usize)> + Clone) -> Texts {
+    // A copy of fixed size needs no call, and most texts are this short.
+    const SHORT: usize = 16;
+    let has_nulls = |part: &&Column| !matches!(&part.values, Values::Texts(texts) if texts.null_count() == 0);
+    let nulls =
+        parts.iter().any(has_nulls).then(|| picks.clone().map(|(part, row)| parts[part].text(row).is_some()).collect());
+    let layouts: Vec<(&[i64], &[u8])> = parts
+        .iter()
+        .map(|part| {
+            if let Values::Texts(it) = &part.values {
+                (it.value_offsets(), it.value_data())
+            } else {
+                Default::default()
+            }
+        })
+        .collect();
+    let (mut bytes, mut ends) = (Vec::with_capacity((picks.len() + 1) * SHORT), Vec::with_capacity(picks.len() + 1));
+    ends.push(0);
+    for (part, row) in picks {
+        if let (Some(&[start, end]), data) = (layouts[part].0.get(row..row + 2), layouts[part].1) {
+            let (rest, length, before) = (&data[start as usize..], (end - start) as usize, bytes.len());
+            match rest.first_chunk::<SHORT>().filter(|_| length <= SHORT) {
+                Some(short) => bytes.extend_from_slice(short),
+                None => bytes.extend_from_slice(&rest[..length]),
+            }
+            bytes.truncate(before + length);
+        }
+        ends.push(bytes.len() as i64);
+    }
+    Texts::new(OffsetBuffer::new(ends.into()), bytes.into(), nulls)
+}
+
+#[inline(always)]
 fn text_at(texts: &Texts, row: usize) -> Option<&str> {
     texts.is_valid(row).then(|| texts.value(row))
 }

@@ -93,7 +93,9 @@ impl Origins {
     }
 
     pub(super) fn gather(parts: &[&Column], picks: impl Iterator<Item = (usize, usize)>) -> Self {
-        let mut places = Places::default();
+        let rows = picks.size_hint().0;
+        let mut places =
+            Places { chunks: Vec::new(), chunk_of: Vec::with_capacity(rows), spans: Vec::with_capacity(rows) };
         for (part, row) in picks {
             let Values::Origins(origins) = &parts[part].values else { continue };
             let chunk = origins.chunk(row);

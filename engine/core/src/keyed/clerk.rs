@@ -30,6 +30,10 @@ impl<'a> Clerk<'a> {
     pub fn new(scene: &'a Scene<'a>, notes: &'a mut Notes) -> Self {
         let texts = scene.plan.texts.iter().map(|text| text.evaluate(scene.batch)).collect();
         let mut cx = Cx::new(scene.plan.variants.declared(0), texts);
+        // What emits without timers does so for most rows.
+        if scene.plan.events.is_read && !scene.plan.uses_timers {
+            cx.emitted.reserve(scene.slots.len());
+        }
         if scene.plan.variants.declared(0).reads_steps {
             cx.steps.extend((0..scene.slots.len()).map(|row| scene.moment.first_step + u64::from(scene.step_of(row))));
         }

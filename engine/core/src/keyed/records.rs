@@ -193,7 +193,8 @@ impl RecordsPlan {
     /// A record that a row of the table `input` caused is said to come from where that row did.
     pub(super) fn gather(&self, frame: &mut Frame, parts: &[Records], input: Option<usize>) {
         let rows_of = |(records, part): (&Records, u32)| (0..records.order.len() as u32).map(move |row| (part, row));
-        let mut picks: Vec<(u32, u32)> = parts.iter().zip(0..).flat_map(rows_of).collect();
+        let mut picks = Vec::with_capacity(parts.iter().map(|records| records.order.len()).sum());
+        parts.iter().zip(0..).for_each(|part| picks.extend(rows_of(part)));
         let place = |&(part, row): &(u32, u32)| parts[part as usize].order[row as usize];
         picks.sort_by_key(place);
         let mut batch = match parts {

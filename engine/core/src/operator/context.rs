@@ -105,7 +105,7 @@ impl Cx {
 
     /// The reading's text for the [`Spec::text_input`](super::Spec::text_input) at `index`, unless it is
     /// null or empty.
-    #[inline]
+    #[inline(always)]
     pub fn text(&self, index: usize) -> Option<&str> {
         self.texts.get(index).filter(|texts| self.row < texts.len())?.text(self.row).filter(|text| !text.is_empty())
     }

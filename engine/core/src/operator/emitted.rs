@@ -39,7 +39,7 @@ impl Emitted {
         Self { numbers: vec![Vec::new(); numbers], texts, ..Self::default() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, cause: usize, time: Time, numbers: &[f64], texts: &[&str]) {
         self.causes.push(cause as u32);
         self.times.push(time.0);
@@ -48,6 +48,17 @@ impl Emitted {
         }
         for (index, column) in self.texts.iter_mut().enumerate() {
             column.push(texts.get(index).unwrap_or(&""));
+        }
+    }
+
+    /// Makes room for `rows` events.
+    pub fn reserve(&mut self, rows: usize) {
+        self.causes.reserve(rows);
+        self.times.reserve(rows);
+        self.numbers.iter_mut().for_each(|column| column.reserve(rows));
+        for column in &mut self.texts {
+            column.joined.reserve(rows * 16);
+            column.ends.reserve(rows + 1);
         }
     }
 
