@@ -1,7 +1,6 @@
 """The monitors and their peer. No two raise the same alerts, so a run is checked only for a plausible number."""
 
 import json
-from dataclasses import replace
 from pathlib import Path
 
 from . import programs
@@ -37,9 +36,9 @@ def _deciban(workload: str, stream: Stream, output: Path) -> Figures:
 
 
 def _growth(workload: str, stream: Stream, output: Path) -> Figures:
-    """The peak memory that each key adds, against as long a stream with one key."""
-    many, one = (_deciban(workload, it, output)["peak_kib"] for it in (stream, replace(stream, keys=1)))
-    return {"kib_a_key": (many - one) / (stream.keys - 1)}
+    """An upper bound: the peak memory, less that of `moments`, whose keys take little and whose queues stay short."""
+    least = measure([*programs.deciban("moments"), "--set", f"sources.events.path={stream.file()}"], output)
+    return {"kib_a_key": (_deciban(workload, stream, output)["peak_kib"] - least["peak_kib"]) / stream.keys}
 
 
 def _river(_workload: str, stream: Stream, output: Path) -> Figures:

@@ -98,7 +98,7 @@ def table(events: int) -> Iterator[Row]:
     work = f"fit a level to {fitting.stream.events:,} readings, with intervals"
     yield Row("fit", work, FIT_RATE, fitting, replace(fitting, contestant=STATSMODELS), 10)
 
-    yield from _monitoring(monitors.stream(events))
+    yield from _monitoring(monitors.stream(events), jsonl)
     yield from _over_tcp(jsonl)
     yield from _durability(jsonl, wide)
     yield from _kalman_steps(Stream(min(events, kalman.MOST_EVENTS)))
@@ -130,13 +130,13 @@ def _kalman_steps(stream: Stream) -> Iterator[Row]:
             yield Row(f"step-{workload}-{crate.name}", f"a Kalman step: {work}", RATE, ours, peer, target)
 
 
-def _monitoring(stream: Stream) -> Iterator[Row]:
+def _monitoring(stream: Stream, many_keys: Stream) -> Iterator[Row]:
     river = Trial(monitors.RIVER, "change", stream)
     for workload in monitors.WORKLOADS:
         work = f"{workload}, {stream.keys:,} keys"
         yield Row(f"river-{workload}", work, RATE, Trial(monitors.DECIBAN_WATCHING, workload, stream), river, 5)
-        growth = Trial(monitors.DECIBAN_GROWING, workload, stream)
-        yield Row(f"key-{workload}", f"{work}: memory a key", MEMORY_A_KEY, growth, None, 8)
+        growth = Trial(monitors.DECIBAN_GROWING, workload, many_keys)
+        yield Row(f"key-{workload}", f"{workload}: memory a key", MEMORY_A_KEY, growth, None, 8)
 
 
 def _over_tcp(stream: Stream) -> Iterator[Row]:
