@@ -45,7 +45,7 @@ impl Plan {
     /// The plan must not have run. `when_full` should stop the run.
     pub fn record(&mut self, name: &str, when_full: impl Fn() + Send + Sync + 'static) -> Option<Arc<Tape>> {
         // Of a chain, the first link gets the readings.
-        let is_link = |node: usize| self.nodes[node].name.split('.').next() == Some(name);
+        let is_link = |node: usize| self.nodes[node].users_name() == name;
         let node = self.stages.iter().flat_map(|it| &it.operators).map(|it| it.node).filter(|&it| is_link(it)).min()?;
         let (stage, index) = self.stages.iter_mut().find_map(|stage| {
             let index = stage.operators.iter().position(|operator| operator.node == node)?;

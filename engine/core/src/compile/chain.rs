@@ -3,7 +3,6 @@
 use serde_json::Value;
 
 use super::operator::Common;
-use super::overrides::Variants;
 use super::{Compiler, OperatorSettings};
 use crate::config::Settings;
 use crate::operator::{OperatorType, Port, Stage};
@@ -32,7 +31,7 @@ impl Compiler<'_> {
                 }
             }
             common.variants.settings.truncate(1);
-            common.variants = Variants { matcher: Default::default(), ..common.variants };
+            common.variants.matcher = Default::default();
             (common.key, common.settings.expire_after, common.settings.max_keys) =
                 (key.clone(), stage.expire_after, None);
         }

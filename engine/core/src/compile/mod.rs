@@ -21,7 +21,7 @@ use graph::{Graph, Link};
 pub(crate) use operator::{hides, hides_field};
 use scope::{Layer, Stream, TableDraft};
 pub(crate) use settings::scalar_texts;
-pub use settings::{OperatorSettings, PipelineSettings, SinkSettings, SourceSettings};
+pub use settings::{OperatorSettings, PipelineSettings, SinkSettings, SourceSettings, scalar_text};
 use source::SourceDraft;
 pub use view::{PART_FIELD, View};
 

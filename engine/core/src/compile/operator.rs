@@ -37,10 +37,8 @@ impl Compiler<'_> {
         let settings =
             self.problems.note(&entry.path(), config::read::<OperatorSettings>(entry.settings, &common_schema));
         let settings = settings.unwrap_or_default();
-        let inputs = match entry.stage {
-            Some((_, true)) => self.follow_link(node),
-            _ => self.input_streams(node),
-        };
+        let is_later_link = matches!(entry.stage, Some((_, true)));
+        let inputs = if is_later_link { self.follow_link(node) } else { self.input_streams(node) };
         if inputs.is_empty() {
             return;
         }
@@ -63,8 +61,7 @@ impl Compiler<'_> {
         if settings.key.is_none() && inputs.iter().filter(is_known).any(|&input| self.streams[input].key != key) {
             self.refuse(node, "input", "these inputs have different keys; give this operator a `key`");
         }
-        let has_where = !matches!(entry.stage, Some((_, true)));
-        let settings = OperatorSettings { only: settings.only.filter(|_| has_where), ..settings };
+        let settings = OperatorSettings { only: settings.only.filter(|_| !is_later_link), ..settings };
         let only = settings.only.as_ref().map(|text| self.read_sql(node, "where", stream, text, Some(Kind::Flag)));
         let variants = self.variants(node, &settings.overrides, &key, &schema);
         let served =

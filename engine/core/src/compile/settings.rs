@@ -118,7 +118,7 @@ pub struct SinkSettings {
 }
 
 /// A setting that is a text, number or truth value, as text.
-pub(super) fn scalar_text(value: &Value) -> Option<String> {
+pub fn scalar_text(value: &Value) -> Option<String> {
     match value {
         Value::String(text) => Some(text.clone()),
         Value::Number(_) | Value::Bool(_) => Some(value.to_string()),

@@ -1,5 +1,6 @@
 //! The settings of `ab_test`, as users write them.
 
+use deciban_core::compile::scalar_text;
 use deciban_core::time::Duration;
 use schemars::JsonSchema;
 use serde::de::Error;
@@ -182,9 +183,5 @@ fn default_split_alpha() -> f64 {
 
 /// Arms are often called 0 and 1, and times are often numbers.
 pub(in crate::experiments) fn scalar_as_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::Error> {
-    match Value::deserialize(deserializer)? {
-        Value::String(text) => Ok(text),
-        scalar @ (Value::Number(_) | Value::Bool(_)) => Ok(scalar.to_string()),
-        _ => Err(D::Error::custom("expected a text")),
-    }
+    scalar_text(&Value::deserialize(deserializer)?).ok_or_else(|| D::Error::custom("expected a text"))
 }
